@@ -89,7 +89,8 @@ class Decoder:
         growing = {cache.output: name for name, cache in ports.caches.items() if cache.output and not cache.is_cross}
         session = self.model.session(feedback=growing | {name: name for name in held if name not in growing.values()})
         session.state.update(held)
-        session._roles, session._earlier = ports.roles, Tokens((), (), source.ids)
+        session._roles, session._batch_last = ports.roles, ports.batch_last
+        session._earlier = Tokens((), (), source.ids)
         return session
 
     def _conditioning(self, source: Source, given: Mapping[str, Any]) -> dict[str, Any]:
@@ -204,7 +205,7 @@ class NextToken(NamedTuple):
         except InputError:
             return None
         is_carried = decoder.ports.remembers and decoder.ports.caches.keys() <= set(session.feedback.values())
-        return cls(decoder) if is_carried else None
+        return cls(decoder) if is_carried and not decoder.ports.batch_last else None
 
     def inputs(self, session: Session, seen: Tokens) -> dict[str, Any] | None:
         """The inputs that follow the session's last call, which has `seen` some tokens. None if that is not known."""

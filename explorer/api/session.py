@@ -97,6 +97,7 @@ class Session(Displayed, Observable):
         self._types = StateTypes(model, self.feedback.values())
         self._seed = seed
         self._roles: Mapping[str, Role] | None = None
+        self._batch_last: frozenset[str] = frozenset()
         self._earlier = Tokens((), ())
         """What a generation has given to other models: the encoder, and a decoder that makes only the first call."""
         self._next_token: NextToken | None = None
@@ -199,7 +200,8 @@ class Session(Displayed, Observable):
         """The tokens that the next call sees, if `_with_feedback` gave it these inputs."""
         if not self._token_roles():
             return None
-        return tokens_in(inputs, self._token_roles(), self._cached_tokens(inputs), self._earlier.source)
+        by_row = {**inputs, **{name: np.transpose(inputs[name]) for name in self._batch_last & inputs.keys()}}
+        return tokens_in(by_row, self._token_roles(), self._cached_tokens(inputs), self._earlier.source)
 
     def _cached_tokens(self, inputs: Mapping[str, Any]) -> tuple[int, ...] | None:
         """The tokens in the cache that the next call reads. None unless the session's own calls put them there."""

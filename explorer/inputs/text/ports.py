@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+import re
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from explorer.dims import Size
+from explorer.dims import Dim, Size
 from explorer.errors import InputError
-from explorer.graph import Array, Network
+from explorer.graph import Array, Network, Shape
 from explorer.graph.dtypes import INT64
-from explorer.inputs.text.caches import Cache, find_caches
+from explorer.inputs.text.caches import Cache, find_caches, output_for
 from explorer.inputs.text.roles import Role, ids_by_facts, input_with, role_by_facts, roles_by_name
 from explorer.inputs.text.tokenizer import Encoding
 from explorer.phrases import count
@@ -22,6 +23,8 @@ from explorer.solver.inference import Inference
 
 _AS_SOURCE = {Role.SOURCE_IDS: Role.IDS, Role.SOURCE_MASK: Role.MASK}
 _ONE_FOR_EACH_TOKEN = (Role.IDS, Role.MASK, Role.POSITIONS, Role.SEGMENTS)
+_BATCH = re.compile(r".*batch.*|b|bs|bsz|n", re.IGNORECASE)
+_LENGTH = re.compile(r"seq|len|time", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -34,6 +37,8 @@ class Ports:
     caches: Mapping[str, Cache]
     is_stateful: bool
     """Whether the model keeps its cache in variables of its own."""
+    batch_last: frozenset[str] = frozenset()
+    """The inputs that are `[tokens, batch]`, as in PyTorch's recurrent layers, or `[batch]` for one token."""
 
     def named(self, role: Role) -> str | None:
         return input_with(role, self.roles)
@@ -44,8 +49,9 @@ class Ports:
         return self.is_stateful or any(not cache.is_cross for cache in self.caches.values())
 
     def fixed_length(self, role: Role = Role.IDS) -> int | None:
-        """The size of the last axis of the input with that role, if the model allows only one."""
+        """The number of tokens in the input with that role, if the model allows only one."""
         shape = self.facts[name].shape if (name := self.named(role)) else None
+        shape = shape[:-1] if shape and name in self.batch_last else shape
         size = 1 if shape == () else shape and shape[-1]
         return size if isinstance(size, int) else None
 
@@ -104,7 +110,9 @@ class Ports:
         """The array in the input's dtype and rank."""
         fact = self.facts[name]
         rank = array.ndim if fact.shape is None else len(fact.shape)
-        if rank < array.ndim and len(array) > 1 and role is not Role.POSITIONS:
+        if name in self.batch_last:
+            array = array.T
+        elif rank < array.ndim and len(array) > 1 and role is not Role.POSITIONS:
             raise InputError(f"The input '{name}' is {fact}, which has no batch axis. Give one text at a time.")
         if role in _ONE_FOR_EACH_TOKEN:
             array = array[(0,) * (array.ndim - rank)]
@@ -121,13 +129,20 @@ def find_ports(
     facts = {name: inference.fact(name) for name in network.required_inputs}
     taken = {*feedback.values(), *stated}
     roles = {name: role for name, role in roles_by_name(network).items() if name not in taken}
+    if (states := input_with(Role.SOURCE_STATES, roles)) and _is_renewed(network, states):
+        del roles[states]
     roles = {name: role for name, role in roles.items() if role not in stated.values()} | dict(stated)
     if Role.IDS not in roles.values() and (ids := ids_by_facts(inference, [n for n in facts if n not in roles])):
         roles[ids] = Role.IDS
     ids = input_with(Role.IDS, roles)
     shape = (facts[ids].shape if ids else None) or (None,)
-    batch = shape[0] if len(shape) > 1 else None
-    caches = find_caches(inference, [name for name in facts if name not in roles], batch, feedback)
+    others, is_stateful = [name for name in facts if name not in roles], any(n.has_effect for n in network.graph.nodes)
+    batch_last: frozenset[str] = frozenset()
+    if _ends_in_batch(inference, shape, find_caches(inference, others, None, feedback).values(), is_stateful):
+        per_token = (name for name in roles if roles[name] in _ONE_FOR_EACH_TOKEN)
+        batch_last = frozenset(name for name in per_token if (facts[name].shape or ())[-1:] == shape[-1:])
+        shape = shape[-1], shape[0] if len(shape) > 1 else 1
+    caches = find_caches(inference, others, shape[0] if len(shape) > 1 else None, feedback)
     totals = _total_lengths(network, caches.values(), shape[-1])
     for name in [name for name in facts if name not in roles and name not in caches]:
         if (role := role_by_facts(inference, name, shape[-1], totals)) and role not in roles.values():
@@ -138,7 +153,28 @@ def find_ports(
         roles |= {
             name: Role.SOURCE_MASK for name in masks if name not in stated and facts[name].shape == source != shape
         }
-    return Ports(facts, roles, caches, is_stateful=any(node.has_effect for node in network.graph.nodes))
+    return Ports(facts, roles, caches, is_stateful, batch_last)
+
+
+def _is_renewed(network: Network, name: str) -> bool:
+    """Whether an output is named as the next value of an input, as `new_memory` is for `memory`."""
+    return "encoder" not in name.lower() and output_for(name, network.graph.outputs) not in (None, name)
+
+
+def _ends_in_batch(inference: Inference, ids: Shape, caches: Collection[Cache], is_stateful: bool) -> bool:
+    """Whether the last axis of the ids is the batch, by the cache's batch, the sizes' names or the outputs."""
+    *first, last = ids
+    batches = {
+        cache.fact.shape[cache.batch_axis] for cache in caches if cache.fact.shape and cache.batch_axis is not None
+    }
+    if isinstance(last, Dim) and batches:
+        return last in batches and batches.isdisjoint(first)
+    if len(first) != 1 or not isinstance(first[0], Dim) or _BATCH.fullmatch(str(first[0])) or first[0] in batches:
+        return False
+    if not isinstance(last, Dim):
+        return last == 1 and (bool(_LENGTH.search(str(first[0]))) or not (caches or is_stateful))
+    shapes = (inference.fact(name).shape or () for name in inference.network.graph.outputs)
+    return "batch" in str(last).lower() or all(shape[:-1] == (last,) for shape in shapes)
 
 
 def _total_lengths(network: Network, caches: Iterable[Cache], tokens: Size | None) -> set[Size]:
