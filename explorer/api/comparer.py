@@ -119,6 +119,8 @@ def _eager_module(module: Any, network: Network, other_inputs: Inputs) -> EagerM
 
 def open_other(other: Any, ours: Network) -> Session | SavedSide | None:
     """Opens the `other` argument of `compare`. None stands for onnxruntime."""
+    if isinstance(other, SavedSide):
+        return other
     if isinstance(other, Mapping):
         return saved_side(other, ours)
     if holds_bare_outputs(other):

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from explorer.analysis.compare.sides import UncachedSide
 from explorer.analysis.generation.choice import Sampling
 from explorer.analysis.generation.new_tokens import cut_to_new_tokens
 from explorer.analysis.generation.record import Record, Stop
@@ -274,7 +275,7 @@ class GenerationComparison(Displayed):
         return generations.parting_display(self._parting)
 
 
-def _cut_to_new_tokens(*sides: tuple[Decoding, Mapping[str, Any]]) -> dict[str, Array]:
+def _cut_to_new_tokens(*sides: tuple[Decoding, Mapping[str, Any]]) -> UncachedSide:
     """The values of the second side's next call, for the tokens that the first side is given."""
     (cached, _), (whole, _) = sides
     ours, theirs = (

@@ -10,7 +10,7 @@ from explorer.analysis.compare.lockstep import Side, ValuePair
 from explorer.analysis.compare.module_side import ModuleSide
 from explorer.analysis.compare.node_rounding import NodeRounding, usual_rounding
 from explorer.analysis.compare.onnxruntime_side import RuntimeSide
-from explorer.analysis.compare.sides import ModelSide
+from explorer.analysis.compare.sides import ModelSide, UncachedSide
 from explorer.analysis.compare.value_comparison import ValueComparison
 from explorer.analysis.differences import Difference, Tolerance
 from explorer.evaluator import Machine
@@ -20,11 +20,13 @@ from explorer.inputs.preparation import same_data
 from explorer.notes import Note
 from explorer.phrases import quoted
 
+_BUILD_UP = 8  # how many times one node's rounding a whole model may gather
+
 
 def should_differ_only_by_rounding(ours: ModelSide, other: Side) -> bool:
-    """Whether both sides run the same graph with the same weights on other kernels, or are a module and its export."""
+    """Whether both sides run the same graph and weights on other kernels, or are two forms of one model."""
     if not isinstance(other, ModelSide):
-        return isinstance(other, RuntimeSide | ModuleSide)
+        return isinstance(other, RuntimeSide | ModuleSide | UncachedSide)
     return ours.engine_settings != other.engine_settings and _is_same_model(ours.network, other.network)
 
 
@@ -52,9 +54,12 @@ class RoundingErrors:
         """The values whose own error is larger than rounding in some iteration."""
         self._suspects: set[str] = set()
         """Up to the first divergence, those values and the ones whose own error is unknown."""
+        self._coarsest = 0.0
+        """The usual rounding of the narrowest float so far."""
 
     def observe(self, pair: ValuePair, own: Difference | None, machine: Machine, has_diverged: bool) -> bool:
         """Records a node's own error, and returns whether it is beyond the tolerance although it is only rounding."""
+        self._coarsest = max(self._coarsest, usual_rounding(pair.ours))
         is_excused = own is not None and not own.agrees and self._nodes.explains(pair, own, machine)
         if own is not None and (is_excused or own.relative <= usual_rounding(pair.ours)):
             return is_excused
@@ -63,6 +68,12 @@ class RoundingErrors:
         if not has_diverged:
             self._suspects.add(pair.name)
         return False
+
+    def for_inherited(self, tolerance: Tolerance) -> Tolerance:
+        """The tolerance for errors that build up. The default `rtol` is one last place of float16, so it is raised."""
+        if self.larger or tolerance.rtol != Tolerance().rtol:
+            return tolerance
+        return tolerance._replace(rtol=max(tolerance.rtol, _BUILD_UP * self._coarsest))
 
     def explain(self, first: ValueComparison) -> bool:
         """Whether the first divergence comes from rounding errors alone."""

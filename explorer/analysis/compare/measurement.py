@@ -186,8 +186,9 @@ class MeasurementPass:
             if own is not None and ((is_rounding and not is_tiny) or may_be_rounding(theirs, forced, own, tolerance)):
                 is_own = False
             is_slight = is_slight or is_transform_noise(node, ours, total, tolerance)
-            is_inherited = is_own is False and total.relative <= tolerance.rtol
-            is_harmless = name not in self._outputs or may_be_passed_on(ours, total, tolerance)
+            allowed = tolerance if has_diverged else self._rounding.for_inherited(tolerance)
+            is_inherited = is_own is False and total.relative <= allowed.rtol
+            is_harmless = name not in self._outputs or may_be_passed_on(ours, total, allowed)
             is_excused = is_slight or (is_inherited and is_harmless)
         remarks = [*_remarks(value_pair, total)]
         if is_tiny:

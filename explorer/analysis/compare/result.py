@@ -16,7 +16,7 @@ from explorer.analysis.compare.matching import computed_names
 from explorer.analysis.compare.module_side import ModuleSide
 from explorer.analysis.compare.node_diff import WeightComparison, compare_weights, op_chain, quantised_on_one_side
 from explorer.analysis.compare.pairs import Basis, Pairs
-from explorer.analysis.compare.sides import ModelSide, SavedSide
+from explorer.analysis.compare.sides import ModelSide, SavedSide, UncachedSide
 from explorer.analysis.compare.value_comparison import ValueComparison, ValueStats
 from explorer.analysis.differences import Tolerance
 from explorer.analysis.evidence import Content, content_of
@@ -187,6 +187,8 @@ class ComparisonResult:
             return f"'{unchecked}' is random, and nothing shows that the other side makes it in the same way"
         if self.other_network is not None:
             return self._doubt_about_outputs(self.other_network)
+        if isinstance(self.other, UncachedSide):  # it need not have a counterpart of the cache
+            return ""
         # Saved tensors need not hold every output. But one that is left over, and is no copy, may be a wrong output.
         saved = self.other if type(self.other) is SavedSide else None
         if self.unchecked_outputs and not (saved and all(map(self.original_of, self.other_unmatched))):

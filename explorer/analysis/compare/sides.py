@@ -166,6 +166,14 @@ class SavedSide:
         return ((name, (), data) for name, data in self.values.items())
 
 
+class UncachedSide(SavedSide):
+    """A decoder's values for all tokens, cut to those that a decoder with a cache is given. They include the scores."""
+
+    @property
+    def title(self) -> str:
+        return "the model without a cache"
+
+
 def _is_indexed(data: Any) -> bool:
     return isinstance(data, ListValue) or (isinstance(data, np.ndarray) and data.ndim > 0)
 

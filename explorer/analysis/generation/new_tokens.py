@@ -10,7 +10,8 @@ import numpy as np
 from explorer.analysis.compare.matching import match_saved
 from explorer.analysis.compare.node_diff import differing_attributes
 from explorer.analysis.compare.pairs import Pairs
-from explorer.analysis.compare.sides import ModelSide, SavedSide
+from explorer.analysis.compare.sides import ModelSide, UncachedSide
+from explorer.errors import InputError
 from explorer.graph import Array, Network
 from explorer.graph.dtypes import is_float
 from explorer.graph.traversal import reachable
@@ -19,14 +20,14 @@ from explorer.ops.array.layout import Concat
 
 def cut_to_new_tokens(
     cached: ModelSide, whole: ModelSide, scores: tuple[str, str], new: range, width: int
-) -> dict[str, Array]:
-    """The activations of `whole`, cut to the shapes that `cached` has. They can be compared as saved tensors.
+) -> UncachedSide:
+    """The activations of `whole`, cut to the shapes that `cached` has.
 
     `scores` names each side's scores. `whole` is given `width` tokens with any padding, of which `cached` is given
     those in `new`. A cut has the name of a value of `cached` if the wiring pairs them; the others match by content.
     """
     shapes, theirs = {name: data.shape for name, data in _activations(cached)}, dict(_activations(whole))
-    saved = _scores(theirs.pop(scores[1]), shapes[scores[0]], scores[0], new.stop)
+    saved = {scores[0]: _scores(theirs.pop(scores[1]), shapes[scores[0]], new.stop)}
     for name, other in _wired_alike(cached.network, whole.network, scores):
         for _, cut in _cuts(theirs[other], new, width) if other in theirs else ():
             if cut.shape == shapes.get(name):
@@ -34,14 +35,16 @@ def cut_to_new_tokens(
     wanted = {shape for name, shape in shapes.items() if name not in saved}
     for name, data in theirs.items():
         saved |= {f"{name}[{text}]": cut for text, cut in _cuts(data, new, width) if cut.shape in wanted}
-    match_saved(cached, SavedSide(saved), pairs := Pairs(), "auto")
-    return {label: cut for label, cut in saved.items() if label in pairs.taken}
+    match_saved(cached, UncachedSide(saved), pairs := Pairs(), "auto")
+    return UncachedSide({label: cut for label, cut in saved.items() if label in pairs.taken})
 
 
-def _scores(data: Array, shape: tuple[int, ...], name: str, tokens: int) -> dict[str, Array]:
+def _scores(data: Array, shape: tuple[int, ...], tokens: int) -> Array:
     """Either model may score only its last token, and may leave out the axis of tokens."""
     rows = data.reshape(-1, data.shape[-1])[:tokens][-int(np.prod(shape[:-1])) :]
-    return {name: rows.reshape(*shape[:-1], -1)} if len(rows) == np.prod(shape[:-1]) else {}
+    if len(rows) < np.prod(shape[:-1]):
+        raise InputError("Only one model scores each token of the prompt. Compare a later token.")
+    return rows.reshape(*shape[:-1], -1)
 
 
 def _activations(side: ModelSide) -> Iterator[tuple[str, Array]]:

@@ -268,3 +268,12 @@ class Noisy(nn.Linear):
 def test_random_numbers_are_taken_from_the_module():
     module = Noisy(8, 8).eval()
     assert explorer.compare(exported(module, (X,), "legacy"), module, X).agrees
+
+
+def test_a_float16_export_agrees_at_the_default_tolerance_and_a_change_is_still_named():
+    module = blocks()
+    model = exported(copy.deepcopy(module).half(), (X.half(),), "legacy")
+    for other in module, copy.deepcopy(module).half():
+        assert (comparison := explorer.compare(model, other, X.half().numpy())).agrees, comparison
+    wrong = changed(module, "second.norm", eps=0.02)
+    assert blamed(explorer.compare(model, wrong, X.half().numpy())).location.module == "second.norm"
