@@ -595,7 +595,14 @@ class Debugger(Displayed, Observable):
 
     @_exclusive
     def receptive_field(
-        self, name: str, index: Index, source: str, iteration: Iteration = None, source_iteration: Iteration = None
+        self,
+        name: str,
+        index: Index,
+        source: str,
+        iteration: Iteration = None,
+        source_iteration: Iteration = None,
+        *,
+        source_call: int | None = None,
     ) -> Any:
         """The elements of `source` on which one element of `name` can depend in this run, as a bool array.
 
@@ -605,13 +612,21 @@ class Debugger(Displayed, Observable):
             source: The name of the earlier value, such as an input. For a sequence, the result is a list of arrays.
             iteration: The iteration of `name`, as for `value`.
             source_iteration: The iteration of `source`. By default, the same in the loops that hold both.
+            source_call: An earlier call of the session, in which `source` is meant. By default, this call.
         """
-        field = self._field(source, name, source_iteration, iteration)
+        field = self._field(source, name, source_iteration, iteration, source_call)
         return field.receptive(element_at(name, field.target, index))
 
     @_exclusive
     def projective_field(
-        self, source: str, index: Index, name: str, iteration: Iteration = None, source_iteration: Iteration = None
+        self,
+        source: str,
+        index: Index,
+        name: str,
+        iteration: Iteration = None,
+        source_iteration: Iteration = None,
+        *,
+        source_call: int | None = None,
     ) -> Any:
         """The elements of `name` that can depend on one element of `source` in this run, as a bool array.
 
@@ -621,13 +636,20 @@ class Debugger(Displayed, Observable):
             name: The name of the later value. For a sequence, the result is a list of arrays.
             iteration: The iteration of `name`, as for `value`.
             source_iteration: The iteration of `source`. By default, the same in the loops that hold both.
+            source_call: An earlier call of the session, in which `source` is meant. By default, this call.
         """
-        field = self._field(source, name, source_iteration, iteration)
+        field = self._field(source, name, source_iteration, iteration, source_call)
         return field.projective(element_at(source, field.source, index))
 
-    def _field(self, source: str, target: str, source_iteration: Iteration, iteration: Iteration) -> Field:
+    def _field(
+        self, source: str, target: str, source_iteration: Iteration, iteration: Iteration, source_call: int | None
+    ) -> Field:
         ends = self._network.value(source), self._network.value(target)
-        field = Field(self._cursor.search, *ends_of_field(self._machine, *ends, source_iteration, iteration))
+        first = self.call if source_call is None else whole_number(source_call, "source_call", 0)
+        if first > self.call:
+            raise InputError(f"This debugger shows call {self.call}, which cannot depend on the later call {first}.")
+        calls = [each._cursor.search for each in (*map(self._debug_call, range(first, self.call)), self)]
+        field = Field(calls, *ends_of_field(self._machine, *ends, source_iteration, iteration), self._feedback)
         field.note_vague_nodes()
         return field
 

@@ -230,3 +230,39 @@ def test_an_op_that_cannot_say_is_named():
     with explorer.notes.collected_notes() as notes:
         assert marked(debugger.receptive_field("z", (0, 1), "x")) == [[0, 1]]
     assert not notes
+
+
+@pytest.mark.parametrize("name", ["tally_tract", "tally_tensorflow", "tally_openvino"])
+def test_a_field_follows_variables_from_an_earlier_call(name):
+    session = explorer.examples.load(name).session()
+    for node in session.initialisers:
+        session.initialise(node)
+    first = session.calls
+    for x in (2, 5, 7):
+        session.run({"x": [x], "opening": [0]} if name == "tally_openvino" else {"x": x})
+    debugger, total = session.debug(call=first + 2), session.model.network.graph.outputs[0]
+    index, source = (0,) * debugger.value(total).ndim, "x:0" if name == "tally_tensorflow" else "x"
+    assert debugger.receptive_field(total, index, source, source_call=first).all()
+    assert debugger.projective_field(source, index, total, source_call=first + 1).all()
+    with pytest.raises(explorer.errors.InputError, match="later call 9"):
+        debugger.receptive_field(total, index, source, source_call=9)
+
+
+def test_a_field_follows_fed_back_outputs_until_they_are_replaced():
+    model = from_text("""g (float[3] x, float[3] h) => (float[3] y) <int64[3] by = {1, 2, 0}> {
+        moved = Gather(h, by)  y = Add(moved, x) }""")
+    session = model.session(feedback={"y": "h"})
+    for given in ({"h": numbers(3)}, {}, {}, {"h": floats(7, 8, 9)}):
+        session.run({"x": numbers(3), **given})
+    debugger = session.debug(call=2)
+    assert [marked(debugger.receptive_field("y", 0, "x", source_call=at)) for at in range(3)] == [[[2]], [[1]], [[0]]]
+    assert marked(debugger.projective_field("x", 0, "y", source_call=0)) == [[1]]
+    assert marked(debugger.receptive_field("h", 0, "moved", source_call=1)) == [[0]]
+    assert not session.debug(call=3).receptive_field("y", 0, "x", source_call=2).any()
+
+
+def test_a_variable_that_was_set_between_calls_depends_on_no_earlier_one():
+    session = explorer.examples.load("tally_tract").session()
+    session.run({"x": 2})
+    session.state["total"] = 9
+    assert not session.debug({"x": 1}).receptive_field("before", (), "x", source_call=0)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from explorer.debugger.fields.tracks import Items, Track, Tracks, shape_of
@@ -56,6 +56,12 @@ class State:
         """Records tensors that may have decided whether, or where, something was written."""
         if any(by):
             self._steering = self._tracks.flows.steered(None, (), [self._steering, *by])
+
+    def start_call(self, is_kept: Callable[[str], bool]) -> None:
+        """Goes on to the session's next call. `is_kept` says whether it finds a variable as the last one left it."""
+        self._cells = {
+            cell: track for cell, track in self._cells.items() if cell.position is None and is_kept(cell.key)
+        }
 
     def through(
         self,

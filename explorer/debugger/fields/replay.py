@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -22,6 +22,7 @@ from explorer.graph.dependence.flows import Vertex
 from explorer.graph.persistent_list import ListValue
 from explorer.graph.tf_frames import frame_of
 from explorer.graph.traversal import reachable
+from explorer.inputs.preparation import same_data
 from explorer.notes import note
 from explorer.ops.base.effects import StateOp
 from explorer.ops.state.lookup_tables import TableOp
@@ -46,7 +47,9 @@ def ends_of_field(
 class Field:
     """The dependence of the value at `target` on the one at `source`. Both places are whole values."""
 
-    def __init__(self, search: Search, source: Place, target: Place) -> None:
+    def __init__(self, calls: Sequence[Search], source: Place, target: Place, feedback: Mapping[str, str]) -> None:
+        """`calls` go from the source's call to the target's. `feedback` maps outputs to the next call's inputs."""
+        search, *later = calls
         self._search, self._network, self._backtracker = search, search.network, Backtracker(search)
         self.source = _with_elements(source.name, self._backtracker.data(source))
         self._tracks = tracks = Tracks(search.recording, source.name, source.iterations, self.source)
@@ -55,7 +58,12 @@ class Field:
         self._bodies: dict[tuple[Node, Iterations], Body] = {}
         self._vague: list[Node] = []
         """The node of each vertex in `Flows.vague`."""
-        self._replay(source, target)
+        start: Place | None = source
+        for following in later:
+            self._replay(start, None)
+            self._start_call(following, feedback)
+            start = None
+        self._replay(start, target)
         self.target = _with_elements(target.name, self._backtracker.data(target))
         track = tracks.get(target.name, target.iterations, math.inf)
         tensors = self.target if isinstance(self.target, ListValue) else [self.target]
@@ -82,23 +90,39 @@ class Field:
         masks = self._tracks.flows.forward(_marked(self._tracks.sources, element), self._targets)
         return masks if isinstance(self.target, ListValue) else masks[0]
 
-    def _replay(self, source: Place, target: Place) -> None:
+    def _replay(self, source: Place | None, target: Place | None) -> None:
+        """Links one call. With no source it begins at the call's start, and with no target it goes to its end."""
         search, recording = self._search, self._search.recording
-        first, last = (defining_node(self._network, self._network.values[end.name]) for end in (source, target))
-        if last is None:
+        first, last = (end and defining_node(self._network, self._network.values[end.name]) for end in (source, target))
+        if target and last is None:
             return
         machine = recording.checkpoints[0].copy()
-        if first is not None:
+        if source and first:
             machine = recording.at(search.find(first, source.iterations).step - 1)
-        order, end = machine.program.order, machine.program.order.key(last, target.iterations)
+        order = machine.program.order
+        end = order.key(last, target.iterations) if target and last else None
         for stopped in recording.travel(machine, search.horizon, Stops(self._network.nodes)):
             if stopped:
                 self._visit(machine)
-                if machine.node is last and machine.iterations == target.iterations:
+                if target and machine.node is last and machine.iterations == target.iterations:
                     self._backtracker.remember(machine)
                     return
-            elif order.key_of_machine(machine) > end:
+            elif end is not None and order.key_of_machine(machine) > end:
                 return
+
+    def _start_call(self, following: Search, feedback: Mapping[str, str]) -> None:
+        """Hands on the state and the fed-back outputs, except those that the user replaced between the two calls."""
+        ended, values = self._search, self._network.values
+        left, found = ended.recording.at(ended.horizon).memory.state, following.recording.checkpoints[0].memory.state
+        self._state.start_call(lambda key: same_data(left.get(key), found.get(key)))
+        inputs = {
+            name: track
+            for output, name in feedback.items()
+            if (track := self._tracks.get(output, (), math.inf))
+            and same_data(ended.value(values[output], ()), following.value(values[name], ()))
+        }
+        self._tracks.start_call(following.recording, inputs)
+        self._search, self._backtracker = following, Backtracker(following)
 
     def _visit(self, machine: Machine) -> None:
         node, step = machine.node, machine.step

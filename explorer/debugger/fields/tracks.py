@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -45,6 +45,11 @@ class Tracks:
         """The source's vertex, or one for each tensor of a sequence."""
         track: Track = self.sources[0] if not isinstance(data, ListValue) else self.listed(data, self.sources)
         self._tracks: dict[tuple[str, Iterations], Track] = {self._source: track}
+
+    def start_call(self, recording: Recording, inputs: Mapping[str, Track]) -> None:
+        """Goes on to the session's next call, in which only these inputs have tracks at first."""
+        self._recording, self._source_edit = recording, None
+        self._tracks = {(name, ()): track for name, track in inputs.items()}
 
     def _key(self, name: str, iterations: Iterations) -> tuple[str, Iterations]:
         if not iterations:
