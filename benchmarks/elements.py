@@ -14,9 +14,8 @@ import numpy as np
 import explorer
 from benchmarks.measuring import cpu_seconds, report, take_turns
 from benchmarks.published import MINILM, RESNET, Published
+from benchmarks.widget import bare_round_trip_seconds
 
-ROUND_TRIP_SECONDS = 0.014
-"""The shortest bare round trip that `benchmarks.widget` measures."""
 NODES = 25
 
 
@@ -24,7 +23,7 @@ def middle(array: np.ndarray) -> tuple[int, ...]:
     return tuple(size // 2 for size in array.shape)
 
 
-def measure(published: Published) -> list[bool]:
+def measure(published: Published, round_trip: float) -> list[bool]:
     model, inputs = explorer.load(published.path), published.inputs
     debugger, source = model.debug(inputs), next(iter(inputs))
     nodes = [node for node in model.network.nodes if node.inputs]
@@ -49,7 +48,7 @@ def measure(published: Published) -> list[bool]:
     return [
         report(
             f"{published.name}: the slowest explain, in round trips",
-            max(seconds) / ROUND_TRIP_SECONDS,
+            max(seconds) / round_trip,
             3,
             detail=detail,
         ),
@@ -61,4 +60,6 @@ def measure(published: Published) -> list[bool]:
 
 
 if __name__ == "__main__":
-    sys.exit(0 if all([*measure(RESNET), *measure(MINILM)]) else 1)
+    bare = bare_round_trip_seconds()
+    print(f"A bare widget round trip in JupyterLab takes {bare * 1e3:.0f} ms.")
+    sys.exit(0 if all([*measure(RESNET, bare), *measure(MINILM, bare)]) else 1)

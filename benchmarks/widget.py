@@ -6,6 +6,7 @@ of other hosts is refused. These are wall times, since the work is spread over a
 
 from __future__ import annotations
 
+import contextlib
 import logging
 import re
 import shutil
@@ -13,7 +14,7 @@ import statistics
 import sys
 import tempfile
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -154,11 +155,23 @@ def moves(lab: Lab) -> list[bool]:
     return [against_bare(lab, what, *trial) for what, trial in trials.items()]
 
 
+def bare_move(lab: Lab) -> Move:
+    return Move(lab.notebook.locator(".bare"), ".noUi-handle", "ArrowRight", [(".answer", None)])
+
+
+def bare_round_trip_seconds() -> float:
+    """The median time from a key press on a bare slider to the kernel's answer on the page."""
+    with jupyter_lab() as lab:
+        lab.show(BARE)
+        move = bare_move(lab)
+        return statistics.median(move.milliseconds() for _ in range(ROUNDS * MOVES_IN_A_ROUND)) / 1000
+
+
 def against_bare(lab: Lab, what: str, cell: str, control: str, key: str, watched: list[tuple[str, str | None]]) -> bool:
     lab.show(BARE, cell)
     lab.python("'view' in globals() and view._worker.wait()")
     ours = Move(lab.notebook.locator(".jp-OutputArea").nth(1), control, key, watched)
-    bare = Move(lab.notebook.locator(".bare"), ".noUi-handle", "ArrowRight", [(".answer", None)])
+    bare = bare_move(lab)
     laps: tuple[list[float], list[float]] = [], []
     for _ in range(ROUNDS):
         for move, times in zip((ours, bare), laps, strict=True):
@@ -170,14 +183,20 @@ def against_bare(lab: Lab, what: str, cell: str, control: str, key: str, watched
     )
 
 
-def main(names: Sequence[str]) -> int:
-    parts = {part.__name__: part for part in (opening, scale, moves)}
-    if unknown := set(names) - set(parts):
-        sys.exit(f"There is no part {unknown.pop()!r}. Choose from {', '.join(parts)}.")
+@contextlib.contextmanager
+def jupyter_lab() -> Iterator[Lab]:
     with tempfile.TemporaryDirectory() as folder, serve(Path(folder)) as address, sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=find_chromium(), args=CHROMIUM_FLAGS)
         lab = Lab(browser, address, Path(folder))
         lab.page.set_default_timeout(PATIENCE_MS)
+        yield lab
+
+
+def main(names: Sequence[str]) -> int:
+    parts = {part.__name__: part for part in (opening, scale, moves)}
+    if unknown := set(names) - set(parts):
+        sys.exit(f"There is no part {unknown.pop()!r}. Choose from {', '.join(parts)}.")
+    with jupyter_lab() as lab:
         met = [is_met for name in names or parts for is_met in parts[name](lab)]
     return 0 if all(met) else 1
 
