@@ -103,12 +103,15 @@ class Arithmetic:
         return list({(term.name, term.index): term for term in shown}.values())
 
     def follow(self, term: Term | str, index: int | Index = ()) -> Arithmetic:
-        """How an element of an operand was made, in an earlier iteration if need be.
+        """How an element of an operand, or a previous state, was made: in an earlier iteration or step if need be.
 
         Args:
             term: One of the `terms`, or the name of one of the `operands`.
             index: With a name, the element.
         """
+        if isinstance(term, Term) and term.inner:
+            with self._run.lock:
+                return Arithmetic(self._found.within(term.inner, term.index), self._run)
         name, index = (term.name, term.index) if isinstance(term, Term) else (term, index)
         operands = self._found.operands.values() if isinstance(name, str) else ()
         if (operand := next((each for each in operands if each.name == name), None)) is None:
@@ -206,7 +209,9 @@ class Arithmetic:
             )
         with self._run.lock:
             if source not in self._fields:
-                self._fields[source] = Field(self._run.search, Place(source, (), None), place._replace(element=None))
+                self._fields[source] = Field(
+                    [self._run.search], Place(source, (), None), place._replace(element=None), {}
+                )
             field = self._fields[source]
             picture = self._picture(source, field.source, field.receptive(place.element), crops=False)
         assert picture is not None

@@ -19,7 +19,7 @@ from explorer.evaluator import Machine
 from explorer.graph import Branch, Gate, Loop, Node, Origin, describe
 from explorer.graph.dependence.flows import one_element, reads_of
 from explorer.graph.dependence.formulas import formula_of
-from explorer.graph.dependence.parts import Computation
+from explorer.graph.dependence.parts import Computation, Intermediate
 from explorer.graph.elements import Expression, Index, Noted, Read, Tensor
 from explorer.graph.persistent_list import ListValue
 from explorer.ops.base.effects import Cell
@@ -69,9 +69,27 @@ class Derivation:
             copy = self.formula.expression if isinstance(self.formula, Noted) else self.formula
             masks = {copy.tensor: one_element(copy.tensor.shape, copy.index)} if isinstance(copy, Read) else {}
             return masks | {x: np.ones(x.shape, bool) for x in self.whole}, True
-        result = self.computation.result
-        found = reads_of(self.computation, one_element(result.shape, self.index[len(self.index) - result.ndim :]))
-        return {x: mask for x, mask in zip(self.computation.operands, found.masks, strict=True) if x}, found.is_exact
+        result, operands = self.computation.result, list(self.operands)
+        marked = one_element(result.shape, self.index[len(self.index) - result.ndim :])
+        found = reads_of(self.computation, marked, operands)
+        return dict(zip(operands, found.masks, strict=True)), found.is_exact
+
+    def within(self, tensor: Intermediate, index: Any) -> Derivation:
+        """How the same node made an element of one of its intermediate results."""
+        element, computation = element_at(tensor.name, tensor.data, index), Computation.behind(tensor)
+        index = element.position_in(tensor.data)
+        return Derivation(
+            tensor.name,
+            self.iterations,
+            index,
+            tensor.data[index],
+            self.node,
+            formula_of(computation, index),
+            self.operands,
+            computation=computation,
+            data=tensor.data,
+            at=functools.partial(self.within, tensor),
+        )
 
     @property
     def is_exact(self) -> bool:

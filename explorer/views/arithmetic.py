@@ -43,7 +43,8 @@ def working(found: Derivation) -> Working:
         index = index if item is None else (item, *index)
         return Term(name, index, value, iterations, subscripted(short[name], index))
 
-    writer, name, result = Writer(term), subscripted(found.name, found.index), words.element(found.value, exact=True)
+    writer = Writer(term, found.iterations)
+    name, result = subscripted(found.name, found.index), words.element(found.value, exact=True)
     first = writer.line(name, found.formula, result) if found.formula else Line(name, (), (), result)
     notes = [f"{letter} stands for '{name}'." for name, letter in short.items() if letter != name]
     notes += [

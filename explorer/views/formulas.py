@@ -5,14 +5,14 @@ from __future__ import annotations
 import itertools
 import re
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
 from explorer.graph.dependence.formulas import definition
 from explorer.graph.dependence.parts import Fixed, Intermediate
-from explorer.graph.elements import Apply, Expression, Fold, Index, Named, Noted, Number, Read, Tensor
+from explorer.graph.elements import Apply, Earlier, Expression, Fold, Index, Named, Noted, Number, Read, Tensor
 from explorer.graph.elements.expressions import wide
 from explorer.phrases import count
 from explorer.views import words
@@ -42,7 +42,7 @@ _NEEDED_BEFORE = {")": _LOOSE, ",": _LOOSE, "·": _PRODUCT, " / ": _PRODUCT, "²
 
 @dataclass(frozen=True)
 class Term:
-    """One element of an operand, as it appears in a formula."""
+    """One element of an operand, or of a recurrent layer's previous state, as it appears in a formula."""
 
     name: str
     index: Index
@@ -50,6 +50,8 @@ class Term:
     iterations: tuple[int, ...]
     symbol: str
     """How the formula writes it. A long name is replaced by a letter."""
+    inner: Intermediate | None = field(default=None, repr=False, compare=False)
+    """The tensor that holds it, if that exists only inside the node. None for an operand."""
 
     @property
     def text(self) -> str:
@@ -146,8 +148,8 @@ def plain(tokens: Tokens, *, numbers: bool) -> str:
 class Writer:
     """Writes one formula. It collects a line for each intermediate result, and notes on what the numbers show."""
 
-    def __init__(self, term: Callable[[Tensor, Index, Any], Term]) -> None:
-        self._term = term
+    def __init__(self, term: Callable[[Tensor, Index, Any], Term], iterations: tuple[int, ...] = ()) -> None:
+        self._term, self._iterations = term, iterations
         self.lines: list[Line] = []
         self.notes: dict[str, None] = {}
         self._opened: set[Any] = set()
@@ -161,6 +163,11 @@ class Writer:
 
     def _write(self, expression: Expression, depth: int) -> _Written:
         match expression:
+            case Earlier(tensor=Intermediate() as inner):
+                return _leaf(
+                    Term(inner.name, expression.index, expression.value, self._iterations, expression.label, inner),
+                    expression.value,
+                )
             case Number():
                 return _leaf(expression.label, expression.value)
             case Read():

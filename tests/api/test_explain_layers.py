@@ -5,6 +5,7 @@ import pytest
 
 import explorer
 from tests.support.models import one_node
+from tests.support.oracle import onnxruntime_run
 
 RAMP = np.arange(1, 8, dtype=np.float32).reshape(1, 1, 7)
 
@@ -48,3 +49,34 @@ def test_causal_attention_reads_no_later_token():
     assert "1 of the 3 keys is masked." in told.notes
     assert np.argwhere(told.reads["in1"][0]).tolist() == [[0, 2], [0, 3], [1, 2], [1, 3]]
     assert np.argwhere(told.reads["in2"][0]).tolist() == [[0, 3], [1, 3]]
+
+
+def test_a_tap_on_padding_is_not_read_unless_it_is_not_finite():
+    weights = np.float32([[[1, 2, 3]]])
+    debugger = debug("Conv", RAMP, weights, pads=[1, 1])
+    assert debugger.explain("out0", (0, 0, 0)).reads["in1"].tolist() == [[[False, True, True]]]
+    assert np.flatnonzero(~debugger.projective_field("in1", (0, 0, 2), "out0")).tolist() == [6]
+    weights[0, 0, 0] = np.inf
+    told = debug("Conv", RAMP, weights, pads=[1, 1]).explain("out0", (0, 0, 0))
+    assert np.isnan(told.value) and told.reads["in1"].all()
+
+
+def test_a_region_does_not_read_a_neighbour_of_weight_0():
+    image, box = np.arange(16, dtype=np.float32).reshape(1, 1, 4, 4), np.float32([[1, 1, 2, 2]])
+    told = debug("RoiAlign", image, box, np.int64([0]), sampling_ratio=1).explain("out0", (0, 0, 0, 0))
+    assert told.value == 5 and np.argwhere(told.reads["in0"]).tolist() == [[0, 0, 1, 1]]
+
+
+@pytest.mark.parametrize(("direction", "order"), [("forward", [0, 1, 2]), ("reverse", [2, 1, 0])])
+def test_the_previous_states_of_an_lstm_lead_back_step_by_step(direction, order):
+    rng = np.random.default_rng(0)
+    x, w, r = (rng.standard_normal(shape, np.float32) for shape in [(3, 1, 2), (1, 8, 2), (1, 8, 2)])
+    options = {"hidden_size": 2, "direction": direction, "outputs": 3}
+    told = debug("LSTM", x, w, r, **options).explain("out1", (0, 0, 1))
+    for symbol, output, steps in [("c_previous[1]", "out2", order[:2]), ("h_previous[0]", "out1", order[:1])]:
+        told = told.follow(next(term for term in told.terms if term.symbol == symbol))
+        shorter = onnxruntime_run(*one_node("LSTM", [x[sorted(steps)], w, r], **options))[output]
+        assert told.value == pytest.approx(shorter[told.index[1:]], abs=1e-6) and not told.lines[0].computed
+        assert np.flatnonzero(told.reads["in0"].any((1, 2))).tolist() == sorted(steps)
+        assert [picture.name for picture in told.pictures()] == ["in0", "in1", "in2", told.name]
+    assert told.follow(told.terms[0]).node is None

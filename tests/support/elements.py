@@ -1,7 +1,10 @@
 """Property checks of what ops state about their elements. The kernel is the oracle."""
 
+import contextlib
+
 import numpy as np
 
+from explorer.graph import OperandError
 from explorer.graph.dependence.flows import Flows, Vertex, one_element, reads_of
 from explorer.graph.dependence.formulas import definition, formula_of
 from explorer.graph.dependence.parts import Computation, Intermediate
@@ -47,7 +50,7 @@ def _assert_leaves(expression, masks, tolerance, rng):
                     assert_close(inner.value, read.value, tolerance, f"the part {read.tensor.part.op}")
                     _assert_leaves(inner, masks, tolerance, rng)
         case Read(tensor=tensor) if tensor in masks:
-            inside, *index = np.broadcast_arrays(expression.inside, *expression.index)
+            inside, *index = np.broadcast_arrays(expression.inside & expression.has_effect, *expression.index)
             assert masks[tensor][tuple(at[inside] for at in index)].all(), "a term lies outside the dependence"
         case Apply(arguments=arguments) | Stack(items=arguments):
             for argument in arguments:
@@ -84,8 +87,9 @@ def assert_elements_hold(op, *operands, linear=(), has_formula=True, tolerance=1
                 if mask is None:
                     continue
                 if not mask.all():
-                    again = run(at, nudged(operands[at], ~mask, rng))[output][index]
-                    assert_close(again, result[index], tolerance, f"{where} reads more of operand {at}")
+                    with contextlib.suppress(OperandError):  # as for a range whose ends are now out of order
+                        again = run(at, nudged(operands[at], ~mask, rng))[output][index]
+                        assert_close(again, result[index], tolerance, f"{where} reads more of operand {at}")
                 for inside in rng.permutation(np.argwhere(mask))[:8] if at in linear else ():
                     again = run(at, nudged(operands[at], one_element(mask.shape, tuple(inside)), rng))[output][index]
                     assert again != result[index], f"{where} does not read {inside} of operand {at}"

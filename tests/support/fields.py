@@ -17,14 +17,14 @@ def assert_path_holds(told, rng, tolerance, steps=6):
         assert told.lines[0].result in repr(told) and "tgx-arithmetic" in told._repr_html_()
         if (formula := told._found.formula) is not None:
             assert_close(formula.value, told.value, tolerance, repr(told))
-        for term in told.terms:
+        for term in (term for term in told.terms if term.inner is None):
             mask = told.reads[term.name]
             assert mask[term.index[0]][term.index[1:]] if isinstance(mask, list) else mask[term.index], told
         if not told.terms:
             return
         term = told.terms[rng.integers(len(told.terms))]
         told = told.follow(term)
-        assert_close(told.value, term.value, 0, f"following {term}")
+        assert_close(told.value, term.value, tolerance if term.inner else 0, f"following {term}")
 
 
 def assert_fields_hold(model, inputs, *, linear=(), tolerance=1e-3, samples=1, seed=0, session=None):

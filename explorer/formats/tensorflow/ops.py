@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Sequence
 from typing import Any
 
@@ -12,6 +13,7 @@ from explorer.graph import Array, Category, OperandError
 from explorer.graph.dtypes import BOOL, STRING, DType, is_float
 from explorer.graph.elements import Do, Tensor
 from explorer.graph.memory_limit import check_allocation
+from explorer.ops.array.layout import Transpose
 from explorer.ops.array.padding import zero_value
 from explorer.ops.array.reshaping import with_shape
 from explorer.ops.base.checks import check_shape
@@ -137,14 +139,20 @@ class FlatIndicesLast(Wrapper):
 
     def run(self, x: Array) -> tuple[Array, Array]:
         y, found = super().run(x)
-        _, height, width, channels = x.shape
-        image, channel, pixel = np.unravel_index(found, (len(x), channels, height * width))
+        return y, np.moveaxis(self._recounted(x.shape, found), 1, -1)
+
+    def _recounted(self, shape: Sequence[int], found: Array) -> Array:
+        batch, height, width, channels = shape
+        image, channel, pixel = np.unravel_index(found, (batch, channels, height * width))
         indices = (image * self.counts_batch * height * width + pixel) * channels + channel
-        return y, np.moveaxis(indices, 1, -1).astype(self.index_dtype)
+        return np.asarray(indices, self.index_dtype)
 
     def parts(self, do: Do, x: Tensor) -> Any:
         results = super().parts(do, x)
-        return lambda output: None if output else results(0)
+        recount = Elementwise(
+            functools.partial(self._recounted, x.shape), "Counts with the channels last.", written="channels_last({})"
+        )
+        return results(0), do(Transpose((0, 2, 3, 1)), do(recount, results(1)))
 
     async def infer(self, s: Rules, x: Variable) -> None:
         y, indices = s.outputs_up_to(2)

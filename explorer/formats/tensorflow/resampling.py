@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from explorer.graph import Array, Category, OperandError
 from explorer.graph.dtypes import FLOAT32
-from explorer.graph.elements import Link, Table, Tensor, along
+from explorer.graph.elements import Expression, Fold, Index, Link, Noted, Number, Table, Tensor, along, everywhere
 from explorer.graph.memory_limit import check_allocation
 from explorer.ops.base.checks import check_shape
+from explorer.ops.base.elements import per_region
 from explorer.ops.nn import interpolation
 from explorer.ops.op import Op, ints
 from explorer.solver import Rules, Variable
@@ -59,6 +60,22 @@ def _spans(first: Array, last: Array) -> tuple[Array, Array]:
     return indices, indices <= last
 
 
+class _Neighbours(NamedTuple):
+    """The old pixels that each new one reads along one axis, as [pixels, taps]. An index of -1 reads nothing."""
+
+    indices: Array
+    weights: Array
+
+
+def _blend(images: Tensor, image: int, index: Index, rows: _Neighbours, columns: _Neighbours) -> Expression:
+    """The weighted sum that makes the new pixel at `index`."""
+    _, row, column, channel = index
+    down, across = rows.indices[row] >= 0, columns.indices[column] >= 0
+    weights = np.multiply.outer(rows.weights[row, down], columns.weights[column, across])
+    pixels = images[image, *np.ix_(rows.indices[row, down], columns.indices[column, across]), channel]
+    return Fold("sum", Number(weights) * pixels)
+
+
 class _Separable(Op):
     """Resizes the height and then the width, each as a weighted sum of neighbours."""
 
@@ -81,13 +98,20 @@ class _Separable(Op):
             x = y
         return x
 
-    def dependence(self, y: Tensor, images: Tensor, size: Tensor, *settings: Tensor) -> list[Link]:
-        tables = []
+    def _neighbours(self, y: Tensor, images: Tensor, settings: Sequence[Tensor]) -> Iterator[_Neighbours]:
         for axis in (1, 2):
             old, own = images.shape[axis], (setting.data[axis - 1] for setting in settings)
             indices, weights = self.taps(old, y.shape[axis], *own)
-            tables.append(Table(axis, np.where(weights.astype(FLOAT32) == 0, -1, indices.clip(0, old - 1)).T))
-        return [along(images, y, [0, *tables, 3])]
+            weights = weights.astype(FLOAT32)
+            yield _Neighbours(np.where(weights == 0, -1, indices.clip(0, old - 1)).T, weights.T)
+
+    def dependence(self, y: Tensor, images: Tensor, size: Tensor, *settings: Tensor) -> list[Link]:
+        rows, columns = self._neighbours(y, images, settings)
+        pixels = along(images, y, [0, Table(1, rows.indices), Table(2, columns.indices), 3])
+        return [pixels, *(everywhere(setting, y) for setting in settings)]
+
+    def formula(self, y: Tensor, index: Index, images: Tensor, size: Tensor, *settings: Tensor) -> Expression:
+        return _blend(images, index[0], index, *self._neighbours(y, images, settings))
 
     async def infer(self, s: Rules, images: Variable, size: Variable, *settings: Variable) -> None:
         s.equals(s.output.dtype, FLOAT32)
@@ -141,14 +165,19 @@ class CropAndResize(Op):
     is_nearest: bool
     outside: float
 
-    def _resampled(self, x: Array, axis: int, start: Array, end: Array, count: int) -> tuple[Array, Array]:
-        """The image with one axis resampled, and which of the new pixels lie outside it."""
-        last = np.float32(x.shape[axis] - 1)
+    @staticmethod
+    def _places(length: int, start: Array, end: Array, count: int) -> tuple[Array, Array]:
+        """Along one axis, where the new pixels lie among the old ones, and which of them lie outside the image."""
+        last = np.float32(length - 1)
         places = np.array([0.5 * (start + end) * last])
         if count > 1:
             places = start * last + np.arange(count, dtype=FLOAT32) * ((end - start) * last / np.float32(count - 1))
         is_outside = (places < 0) | (places > last)
-        places = np.where(is_outside, 0, places)
+        return np.where(is_outside, 0, places), is_outside
+
+    def _resampled(self, x: Array, axis: int, start: Array, end: Array, count: int) -> tuple[Array, Array]:
+        """The image with one axis resampled, and which of the new pixels lie outside it."""
+        places, is_outside = self._places(x.shape[axis], start, end, count)
         if self.is_nearest:
             return x.take(interpolation.round_half_up(places).astype(np.intp), axis), is_outside
         low, high = (x.take(rounded(places).astype(np.intp), axis).astype(FLOAT32) for rounded in (np.floor, np.ceil))
@@ -167,6 +196,32 @@ class CropAndResize(Op):
             crop[...], columns_outside = self._resampled(rows, 1, left, right, width)
             crop[rows_outside] = crop[:, columns_outside] = self.outside
         return crops
+
+    def _neighbours(self, y: Tensor, images: Tensor, box: Array) -> Iterator[_Neighbours]:
+        for axis in (1, 2):
+            places, is_outside = self._places(images.shape[axis], box[axis - 1], box[axis + 1], y.shape[axis])
+            places = interpolation.round_half_up(places) if self.is_nearest else places
+            low, fractions = np.floor(places), places % 1
+            indices = np.stack([low, np.where(fractions == 0, -1, low + 1)], 1).astype(np.intp)
+            yield _Neighbours(np.where(is_outside[:, None], -1, indices), np.stack([1 - fractions, fractions], 1))
+
+    def dependence(self, y: Tensor, images: Tensor, boxes: Tensor, owners: Tensor, size: Tensor) -> list[Link]:
+        if not y.data.size:
+            return []
+        sides = (self._neighbours(y, images, box) for box in boxes.data)
+        axes = ([Table(0, rows.indices), Table(1, columns.indices), 2] for rows, columns in sides)
+        return [per_region(images, y, owners.data, axes), along(boxes, y, [0, None]), along(owners, y, [0])]
+
+    def formula(
+        self, y: Tensor, index: Index, images: Tensor, boxes: Tensor, owners: Tensor, size: Tensor
+    ) -> Expression:
+        box, row, column, _ = index
+        rows, columns = self._neighbours(y, images, boxes.data[box])
+        corners = tuple(boxes[box, at] for at in range(4))
+        if min(rows.indices[row, 0], columns.indices[column, 0]) < 0:
+            return Noted(Number(y.data[index]), "This place lies outside the image, so it is extrapolated.", corners)
+        blend = _blend(images, int(owners.data[box]), index, rows, columns)
+        return Noted(blend, "This run's box gives the pixels and their weights.", corners)
 
     async def infer(self, s: Rules, images: Variable, boxes: Variable, owners: Variable, size: Variable) -> None:
         count = s.ranked(owners, 1)[0]

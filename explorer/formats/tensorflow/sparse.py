@@ -9,6 +9,7 @@ import numpy as np
 
 from explorer.graph import Array, Category, OperandError
 from explorer.graph.dtypes import INT64
+from explorer.graph.elements import Expression, Fold, Index, Link, Number, Tensor, as_dtype, pairs
 from explorer.graph.memory_limit import check_allocation
 from explorer.ops.base.checks import check_broadcasts_to, check_shape
 from explorer.ops.base.precision import widened
@@ -118,6 +119,18 @@ class SparseSegmentReduce(Op):
     async def infer(self, s: Rules, x: Variable, rows: Variable, segments: Variable) -> None:
         s.same_shape(rows, segments)
         s.shaped(s.output, [s.data_dependent("segments"), *(await x.shape)[1:]])
+
+    def dependence(self, y: Tensor, x: Tensor, rows: Tensor, segments: Tensor) -> list[Link]:
+        width = math.prod(x.shape[1:])
+        read, readers = (
+            (each.data[:, None].astype(np.intp) * width + np.arange(width)).ravel() for each in (rows, segments)
+        )
+        return [pairs(x, y, read, readers), pairs(rows, y, np.arange(rows.data.size).repeat(width), readers)]
+
+    def formula(self, y: Tensor, index: Index, x: Tensor, rows: Tensor, segments: Tensor) -> Expression:
+        chosen = rows.data[segments.data == index[0]]
+        total = Fold("sum", x[chosen, *index[1:]])
+        return as_dtype(total / Number(max(len(chosen), 1) ** self.power) if self.power else total, y.data.dtype)
 
 
 class RaggedToDense(_Scattering):

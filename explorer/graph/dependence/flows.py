@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -194,12 +194,16 @@ class Reads(NamedTuple):
     """False if the op, or one of its parts, answers "any element"."""
 
 
-def reads_of(computation: Computation, marked: Mask) -> Reads:
-    """The elements of each operand on which the marked elements of the result depend."""
-    flows, sources = Flows(), {x: Vertex(x.shape) for x in computation.operands if x}
+def reads_of(computation: Computation, marked: Mask, operands: Sequence[Tensor | None] = ()) -> Reads:
+    """The elements of each operand on which the marked elements of the result depend.
+
+    If the computation is a part of an op, `operands` may list those of that op, to use in place of the part's own.
+    """
+    operands = operands or computation.operands
+    flows, sources = Flows(), {x: Vertex(x.shape) for x in operands if x}
     result = flows.add(computation, dict(sources))
     masks = dict(zip(sources, flows.backward({result: marked} if result else {}, sources.values()), strict=True))
-    return Reads([masks[x] if x else None for x in computation.operands], not flows.vague)
+    return Reads([masks[x] if x else None for x in operands], not flows.vague)
 
 
 def reach_of(computation: Computation, marked: Mapping[Tensor, Mask]) -> Mask:

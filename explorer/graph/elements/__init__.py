@@ -30,4 +30,4 @@ from explorer.graph.elements.links import (
     reshaped,
     unread,
 )
-from explorer.graph.elements.tensors import Do, Read, Tensor
+from explorer.graph.elements.tensors import Do, Earlier, Read, Tensor

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -58,6 +58,15 @@ class Tensor:
         return Read(self, tuple(0 if size == 1 else at for at, size in zip(own, self.shape, strict=True)))
 
 
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Earlier(Number):
+    """A number that the op made at an earlier step, such as a previous state. Its formula is found only on request."""
+
+    tensor: Tensor
+    """The result of a part, which holds the numbers of all steps."""
+    index: Index
+
+
 @dataclass(frozen=True, eq=False)
 class Read(Expression):
     """Elements of a tensor. Make one by indexing a `Tensor`."""
@@ -67,6 +76,12 @@ class Read(Expression):
     """For each axis, a position or an array of them. The arrays broadcast together."""
     padding: Any = None
     """If not None, positions may lie outside the tensor, where they have this value."""
+    has_effect: Any = True
+    """Which of the elements can change the result. A formula shows the others as plain numbers."""
+
+    def unless(self, is_multiplied_by_zero: Any) -> Read:
+        """The same elements, of which these have no effect. A NaN or an infinity always has one."""
+        return replace(self, has_effect=~(is_multiplied_by_zero & np.isfinite(self.value)))
 
     @functools.cached_property
     def inside(self) -> Any:
@@ -87,4 +102,6 @@ class Read(Expression):
     def term(self, shape: tuple[int, ...], at: Index) -> Expression:
         if self.padding is not None and not pick(self.inside, shape, at):
             return Number(self.padding, "padding")
+        if not pick(self.has_effect, shape, at):
+            return Number(pick(self.value, shape, at))
         return Read(self.tensor, tuple(int(pick(positions, shape, at)) for positions in self.index))

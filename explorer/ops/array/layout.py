@@ -81,6 +81,13 @@ class Tile(_Layout):
             dims = s.ranked(x, len(counts))
         s.shaped(s.output, _tiled(dims, counts))
 
+    def dependence(self, y: Tensor, x: Tensor, repeats: Tensor) -> list[Link]:
+        axes = enumerate(x.shape, y.ndim - x.ndim)
+        return [along(x, y, [Table(axis, np.arange(y.shape[axis])[:, None] % size) for axis, size in axes])]
+
+    def formula(self, y: Tensor, index: Index, x: Tensor, repeats: Tensor) -> Expression:
+        return x[tuple(at % size for at, size in zip(index[y.ndim - x.ndim :], x.shape, strict=True))]
+
 
 def _tiled(dims: Sequence[Any], counts: Sequence[Any]) -> list[Any]:
     return [dim * count for dim, count in itertools.zip_longest(dims[::-1], counts[::-1], fillvalue=1)][::-1]

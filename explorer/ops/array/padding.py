@@ -9,7 +9,7 @@ import numpy as np
 
 from explorer.graph import Array, Category, OperandError
 from explorer.graph.dtypes import STRING, DType
-from explorer.graph.elements import Expression, Index, Noted, Read, Tensor
+from explorer.graph.elements import Expression, Index, Link, Noted, Number, Read, Tensor, broadcast, everywhere
 from explorer.graph.memory_limit import check_allocation
 from explorer.graph.operation import axis_indices
 from explorer.ops.base.checks import check_rank
@@ -119,12 +119,24 @@ class Trilu(Op):
 
     upper: bool
 
+    def _kept(self, shape: Sequence[int], k: Array | None) -> Array:
+        """Which elements of each matrix lie in the triangle."""
+        diagonals = np.arange(shape[-1]) - np.arange(shape[-2])[:, None]
+        edge = 0 if k is None else k.item()
+        return diagonals >= edge if self.upper else diagonals <= edge
+
     def run(self, x: Array, k: Array | None = None) -> Array:
         check_rank("input", x.ndim, 2)
-        rows, columns = x.shape[-2:]
-        diagonals = np.arange(columns) - np.arange(rows)[:, None]
-        edge = 0 if k is None else k.item()
-        return np.where(diagonals >= edge if self.upper else diagonals <= edge, x, zero_value(x.dtype))
+        return np.where(self._kept(x.shape, k), x, zero_value(x.dtype))
+
+    def dependence(self, y: Tensor, x: Tensor, k: Tensor | None = None) -> list[Link]:
+        kept = broadcast(x, y).where(self._kept(x.shape, k.data if k else None))
+        return [kept, everywhere(k, y)] if k else [kept]
+
+    def formula(self, y: Tensor, index: Index, x: Tensor, k: Tensor | None = None) -> Expression:
+        if self._kept(x.shape, k.data if k else None)[index[-2:]]:
+            return x[index]
+        return Noted(Number(y.data[index]), f"It lies outside the {'upper' if self.upper else 'lower'} triangle.")
 
     def symbolic(self, values: Sequence[Any], dtypes: Sequence[DType | None]) -> None:
         """Gives no value, because the kernel would mistake an object array of symbols for strings."""

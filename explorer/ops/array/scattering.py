@@ -23,6 +23,7 @@ from explorer.graph.elements import (
     as_dtype,
     broadcast,
     everywhere,
+    indexed,
     pairs,
 )
 from explorer.graph.operation import axis_index
@@ -33,7 +34,7 @@ from explorer.ops.array.indexing import (
     tuple_index,
     tuple_indexed_shape,
 )
-from explorer.ops.base.checks import check_shape
+from explorer.ops.base.checks import check_rank, check_shape, has_shape
 from explorer.ops.op import Op
 from explorer.solver import Rules, Variable
 
@@ -193,3 +194,69 @@ class ScatterSlices(_Scatter):
 
     def _picked(self, x: Array, indices: Array) -> Array:
         return x.take(indices, self.axis)
+
+
+class ScatterTokens(Op):
+    """Writes each sample's new tokens into a cache of a fixed length, from that sample's position on."""
+
+    category = Category.INDEX
+    lost_axis = "scattered"
+    moves = slice(2)
+
+    axis: int
+    wraps: bool
+    """Tokens that pass the end of the cache go on at its start."""
+
+    def _axis(self, rank: int) -> int:
+        if (axis := axis_index(self.axis, rank)) == 0:
+            raise OperandError("its axis cannot be the first, which is the batch")
+        return axis
+
+    def _tokens(self, shape: Sequence[int], count: int, starts: Array | None) -> Array:
+        """Which of `count` new tokens each place of the cache gets, or -1. The result broadcasts to `shape`."""
+        axis = self._axis(len(shape))
+        length = shape[axis]
+        firsts = np.zeros(shape[0], np.int64) if starts is None else starts
+        if count > length or (count and not self.wraps and ((firsts < 0) | (firsts > length - count)).any()):
+            raise OperandError(f"{count} tokens from the positions {firsts.tolist()} do not fit in a cache of {length}")
+        tokens = (np.arange(length) - firsts[:, None]) % length
+        return np.expand_dims(np.where(tokens < count, tokens, -1), [*range(1, axis), *range(axis + 1, len(shape))])
+
+    def run(self, cache: Array, new: Array, starts: Array | None = None) -> Array:
+        axis = self._axis(cache.ndim)
+        check_rank("update", new.ndim, cache.ndim, at_most=cache.ndim)
+        check_shape("update", new, (*cache.shape[:axis], new.shape[axis], *cache.shape[axis + 1 :]))
+        check_shape("write indices", starts, cache.shape[:1])
+        tokens = self._tokens(cache.shape, new.shape[axis], starts)
+        result = cache.copy()
+        for sample, row in enumerate(tokens.reshape(len(cache), cache.shape[axis])):
+            lead = (sample, *[slice(None)] * (axis - 1))
+            result[*lead, row >= 0] = new[*lead, row[row >= 0]]
+        return result
+
+    async def infer(self, s: Rules, cache: Variable, new: Variable, starts: Variable | None = None) -> None:
+        s.like(s.output, cache)
+        s.equals(new.dtype, cache.dtype)
+        dims: list[Any] = await cache.shape
+        axis = self._axis(len(dims))
+        s.shaped(new, [*dims[:axis], None, *dims[axis + 1 :]], why="the update must fit the cache on its other axes")
+        s.require(new.dims[axis] <= dims[axis], "the update cannot be longer than the cache")
+        has_shape(s, starts, dims[:1], "each sample needs one write index")
+
+    def _sources(self, y: Tensor, new: Tensor, starts: Tensor | None) -> tuple[int, Array]:
+        axis = self._axis(y.ndim)
+        return axis, self._tokens(y.shape, new.shape[axis], starts.data if starts else None)
+
+    def dependence(self, y: Tensor, cache: Tensor, new: Tensor, starts: Tensor | None = None) -> list[Link]:
+        axis, tokens = self._sources(y, new, starts)
+        index = list(np.indices(y.shape, sparse=True))
+        index[axis] = tokens
+        links = [broadcast(cache, y).where(tokens < 0), indexed(new, y, index)]
+        return [*links, along(starts, y, [0])] if starts else links
+
+    def formula(self, y: Tensor, index: Index, cache: Tensor, new: Tensor, starts: Tensor | None = None) -> Expression:
+        axis, tokens = self._sources(y, new, starts)
+        token, because = int(np.broadcast_to(tokens, y.shape)[index]), (starts[index[0]],) if starts else ()
+        if token < 0:
+            return Noted(cache[index], "No new token is written here.", because)
+        return Noted(new[*index[:axis], token, *index[axis + 1 :]], "A new token is written here.", because)

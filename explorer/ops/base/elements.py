@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -34,6 +34,28 @@ def along_reshaped(
     return Link(
         x, lambda mask: x_backward(backward(y_backward(mask))), lambda mask: y_forward(forward(x_forward(mask)))
     )
+
+
+def per_region(x: Tensor, y: Tensor, owners: Iterable[int], axes: Iterable[Sequence[AxisLink]]) -> Link:
+    """`y[i]` reads the image `x[owners[i]]`, as `along` says for `axes[i]`. Regions beyond those read nothing."""
+    shape, result_shape = x.shape, y.shape
+    image, pooled = (Tensor(np.broadcast_to(False, each[1:])) for each in (shape, result_shape))
+    links = [(owner, along(image, pooled, each)) for owner, each in zip(owners, axes, strict=True)]
+
+    def backward(mask: Mask) -> Mask:
+        read = np.zeros(shape, bool)
+        for (owner, link), marked in zip(links, np.broadcast_to(mask, result_shape), strict=False):
+            if marked.any():
+                read[owner] |= link.backward(marked)
+        return read
+
+    def forward(mask: Mask) -> Mask:
+        reached, marked = np.zeros(result_shape, bool), np.broadcast_to(mask, shape)
+        for region, (owner, link) in enumerate(links):
+            reached[region] = link.forward(marked[owner])
+        return reached
+
+    return Link(x, backward, forward)
 
 
 def square_of(number: Expression) -> Expression:

@@ -9,9 +9,11 @@ from typing import Any
 import numpy as np
 
 from explorer.graph import Array, Category, OperandError
+from explorer.graph.elements import Expression, Fold, Index, Link, Noted, Number, Prefix, Table, Tensor, along
 from explorer.graph.memory_limit import check_allocation
 from explorer.ops.base.checks import check_rank, check_shape, has_shape
-from explorer.ops.base.precision import in_float32
+from explorer.ops.base.elements import only, per_region
+from explorer.ops.base.precision import in_float32, widened
 from explorer.ops.detection.boxes import sides
 from explorer.ops.nn.deformable import bilinear
 from explorer.ops.nn.grid_sampling import RoiAlign
@@ -36,6 +38,11 @@ def _spread(start: Any, end: Any, count: int, length: int) -> Array:
     """The positions of `count` points from one fraction of an axis to another; the middle if there is only one."""
     fractions = np.linspace(start, end, count, dtype=start.dtype) if count > 1 else np.array([(start + end) / 2])
     return fractions * (length - 1)
+
+
+def _listed(regions: Array) -> Array:
+    """The regions before the first whose image is -1."""
+    return regions[np.logical_and.accumulate(regions[:, 0] != -1)]
 
 
 class _RegionPooling(Op):
@@ -84,13 +91,40 @@ class _RegionPooling(Op):
 class RoiMaxPool(_RegionPooling):
     """Divides each region into bins of whole pixels, and takes the largest element of each."""
 
+    def _sides(self, box: Array, lengths: Sequence[int]) -> Iterator[list[slice]]:
+        """The pixels of each bin, down and across."""
+        corners = _rounded(widened(box) * self.scale)
+        return map(_bins, (0, 0), np.maximum(sides(corners, 1), 1)[::-1], self.bins, lengths, corners[1::-1])
+
     def _pool(self, pooled: Array, image: Array, box: Array, *others: Array) -> None:
-        corners = _rounded(box * self.scale)
-        sizes = np.maximum(sides(corners, 1), 1)[::-1]
-        rows, columns = map(_bins, (0, 0), sizes, self.bins, image.shape[1:], corners[1::-1])
+        rows, columns = self._sides(box, image.shape[1:])
         for row, column in np.ndindex(*self.bins):
             if (pixels := image[:, rows[row], columns[column]]).size:
                 pooled[:, row, column] = pixels.max((1, 2))
+
+    def dependence(self, y: Tensor, x: Tensor, regions: Tensor) -> list[Link]:
+        def tables(box: Array) -> Iterator[Table]:
+            for axis, bins in enumerate(self._sides(box, x.shape[2:]), 1):
+                pixels = np.array([[each.start] for each in bins]) + np.arange(
+                    max(each.stop - each.start for each in bins)
+                )
+                yield Table(axis, np.where(pixels < [[each.stop] for each in bins], pixels, -1))
+
+        listed = _listed(regions.data)
+        pixels = per_region(x, y, listed[:, 0].astype(int), ([0, *tables(box)] for box in listed[:, 1:]))
+        ends = only(along(regions, y, [Prefix(0), None]), np.arange(5) == 0)  # an earlier row may end the list
+        return [pixels, along(regions, y, [0, None]), ends]
+
+    def formula(self, y: Tensor, index: Index, x: Tensor, regions: Tensor) -> Expression:
+        at, channel, row, column = index
+        if at >= len(_listed(regions.data)):
+            return Noted(Number(0), "The list of regions has ended.")
+        rows, columns = self._sides(regions.data[at, 1:], x.shape[2:])
+        pixels = x[int(regions.data[at, 0]), channel, rows[row], columns[column]]
+        if not pixels.value.size:
+            return Noted(Number(0), "The bin is empty.")
+        corners = tuple(regions[at, each] for each in range(1, 5))
+        return Noted(Fold("max", pixels), "This run's region gives the pixels.", corners)
 
 
 class RoiResize(_RegionPooling):

@@ -24,12 +24,10 @@ from explorer.graph.elements import (
     along,
     as_dtype,
 )
+from explorer.graph.elements.links import AxisLink
 from explorer.graph.memory_limit import check_allocation
 from explorer.ops.base.checks import check_rank, check_shape, has_shape, per_channel, share_dtype
-from explorer.ops.base.elements import (
-    Move,
-    along_reshaped,
-)
+from explorer.ops.base.elements import Move, along_reshaped
 from explorer.ops.base.precision import widened
 from explorer.ops.nn.activations import swish
 from explorer.ops.nn.convolution_algorithms import choose_algorithm
@@ -114,6 +112,14 @@ def _biased(y: Array, bias: Array | None) -> Array:
     return y
 
 
+def _used_taps(positions: Sequence[Array], lengths: Sequence[int], first_axis: int) -> list[Table]:
+    """For each spatial axis, the taps that meet an element of the input. `positions` has the places that they meet."""
+    return [
+        Table(axis, np.where((at >= 0) & (at < length), np.arange(at.shape[1]), -1))
+        for axis, (at, length) in enumerate(zip(positions, lengths, strict=True), first_axis)
+    ]
+
+
 class Conv(_Convolution):
     """A convolution: slides filters over the spatial axes, and sums their products with the input at each position."""
 
@@ -145,7 +151,10 @@ class Conv(_Convolution):
 
     def dependence(self, y: Tensor, x: Tensor, w: Tensor, bias: Tensor | None = None) -> list[Link]:
         groups, shape, positions = self._layout(x, w)
-        filters = [1, *[None] * (len(shape) - 1)]
+        taps = _used_taps(positions, x.shape[2:], 2)
+        is_padded = any((table.sources < 0).any() for table in taps)
+        # A tap on padding is multiplied by 0, which only a NaN or an infinity survives.
+        filters: list[AxisLink] = [1, None, *(taps if is_padded and np.isfinite(w.data).all() else [None] * len(taps))]
         return [
             along(x, y, [0, Groups(1, groups), *spatial_tables(positions)]),
             along_reshaped(w, shape, y, y.shape, filters) if self.grouped_weights else along(w, y, filters),
@@ -156,8 +165,12 @@ class Conv(_Convolution):
         """The window and the filter whose products make one element."""
         groups, (filters, depth, *_), positions = self._layout(x, w)
         group, member = divmod(index[1], filters // groups)
-        window = np.ix_(group * depth + np.arange(depth), *spatial_rows(positions, index))
-        return x.padded([index[0], *window], padding), w[group, member] if self.grouped_weights else w[index[1]]
+        places = np.ix_(group * depth + np.arange(depth), *spatial_rows(positions, index))
+        window, weights = (
+            x.padded([index[0], *places], padding),
+            w[group, member] if self.grouped_weights else w[index[1]],
+        )
+        return window, weights.unless(~window.inside)
 
     def formula(self, y: Tensor, index: Index, x: Tensor, w: Tensor, bias: Tensor | None = None) -> Expression:
         window, weights = self.factors(index, x, w)
@@ -244,11 +257,10 @@ class ConvTranspose(_Convolution):
     def dependence(self, y: Tensor, x: Tensor, w: Tensor, bias: Tensor | None = None) -> list[Link]:
         groups, (channels, filters, *taps) = self._groups_and_shape(w.shape)
         sources = self._sources(x.shape[2:], taps)
-        used = [Table(axis, np.where(at < 0, -1, np.arange(at.shape[1]))) for axis, at in enumerate(sources, 3)]
         weights, results = (groups, channels // groups, filters, *taps), (y.shape[0], groups, filters, *y.shape[2:])
         return [
             along(x, y, [0, Groups(1, groups), *spatial_tables(sources)]),
-            along_reshaped(w, weights, y, results, [1, None, 2, *used]),
+            along_reshaped(w, weights, y, results, [1, None, 2, *_used_taps(sources, x.shape[2:], 3)]),
             *([along(bias, y, [1])] if bias else []),
         ]
 
@@ -322,5 +334,6 @@ class CausalConv(Op):
             samples = do(Move(lambda *both: np.concatenate(both, 2)), past, x)
         else:
             samples = do(Move(lambda new: np.pad(new, [(0, 0), (0, 0), (reach, 0)])), x)
-        y = do(Conv(Window(dilations=[self.dilation]), max(channels, 1)), samples, weight, bias)
+        window = Window(dilations=[self.dilation], padding=[(0 if past else reach, 0)])
+        y = do(Conv(window, max(channels, 1)), samples if past else x, weight, bias)
         return do(swish(1), y) if self.silu else y, do(Move(lambda every: every[:, :, length:]), samples)

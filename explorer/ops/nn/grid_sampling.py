@@ -25,9 +25,9 @@ from explorer.graph.elements import (
     as_dtype,
     indexed,
 )
-from explorer.graph.elements.links import Mask
 from explorer.graph.memory_limit import check_allocation
 from explorer.ops.base.checks import check_rank, check_shape
+from explorer.ops.base.elements import per_region
 from explorer.ops.base.precision import widened
 from explorer.ops.nn.interpolation import LINEAR, Filter, cubic
 from explorer.ops.nn.roles import state_image_roles
@@ -223,34 +223,26 @@ class RoiAlign(Op):
         state_image_roles(s, x, s.output)
 
     def dependence(self, y: Tensor, x: Tensor, boxes: Tensor, images: Tensor) -> list[Link]:
-        shape, result_shape, owners = x.shape, y.shape, images.data
-        image, pooled = (Tensor(np.broadcast_to(False, each[1:])) for each in (shape, result_shape))
-        links = [
-            along(image, pooled, [0, *(Table(axis, at) for axis, (at, _) in enumerate(self._sides(box, shape), 1))])
-            for box in boxes.data
-        ]
+        is_finite = np.isfinite(x.data).all()  # a NaN or an infinity survives a weight of 0
 
-        def backward(mask: Mask) -> Mask:
-            read = np.zeros(shape, bool)
-            for owner, link, marked in zip(owners, links, np.broadcast_to(mask, result_shape), strict=True):
-                if marked.any():
-                    read[owner] |= link.backward(marked)
-            return read
+        def neighbours(box: Array) -> Iterator[Table]:
+            for axis, (at, weights) in enumerate(self._sides(box, x.shape), 1):
+                yield Table(axis, np.where(is_finite & (weights == 0), -1, at))
 
-        def forward(mask: Mask) -> Mask:
-            reached, marked = np.zeros(result_shape, bool), np.broadcast_to(mask, shape)
-            for box, (owner, link) in enumerate(zip(owners, links, strict=True)):
-                reached[box] = link.forward(marked[owner])
-            return reached
-
-        return [Link(x, backward, forward), along(boxes, y, [0, None]), along(images, y, [0])]
+        pixels = per_region(x, y, images.data, ([0, *neighbours(box)] for box in boxes.data))
+        return [pixels, along(boxes, y, [0, None]), along(images, y, [0])]
 
     def formula(self, y: Tensor, index: Index, x: Tensor, boxes: Tensor, images: Tensor) -> Expression:
         box, channel, row, column = index
         (rows, down), (columns, across) = self._sides(boxes.data[box], x.shape)
-        pixels = x[int(images.data[box]), channel, *np.ix_(rows[row], columns[column])]
-        terms = Number(np.multiply.outer(down[row], across[column])) * pixels
-        if not (samples := pixels.value.size // 4):
+
+        def weighted(i: slice, j: slice) -> Expression:
+            weights = np.multiply.outer(down[row, i], across[column, j])
+            pixels = x[int(images.data[box]), channel, *np.ix_(rows[row, i], columns[column, j])]
+            return Number(weights) * pixels.unless(weights == 0)
+
+        terms = weighted(slice(None), slice(None))
+        if not (samples := terms.value.size // 4):
             return Noted(Number(0), "The box is empty.")
         note, corners = "This run's box gives the pixels and their weights.", tuple(boxes[box, at] for at in range(4))
         if not (self.largest and self.interpolates_first):
@@ -260,6 +252,4 @@ class RoiAlign(Op):
             slice(at, None, count)
             for at, count in zip(np.unravel_index(values.argmax(), values.shape), values.shape, strict=True)
         )
-        best = x[int(images.data[box]), channel, *np.ix_(rows[row, i], columns[column, j])]
-        total = Fold("sum", Number(np.multiply.outer(down[row, i], across[column, j])) * best)
-        return Noted(total, f"It is the largest of {samples:,} samples. {note}", corners)
+        return Noted(Fold("sum", weighted(i, j)), f"It is the largest of {samples:,} samples. {note}", corners)

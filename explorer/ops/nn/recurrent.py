@@ -10,6 +10,7 @@ import numpy as np
 
 from explorer.graph import Array, Category, OperandError
 from explorer.graph.axis_roles import AxisRole
+from explorer.graph.dependence.parts import Intermediate, Part
 from explorer.graph.elements import (
     Do,
     Expression,
@@ -23,9 +24,7 @@ from explorer.graph.elements import (
 )
 from explorer.graph.memory_limit import check_allocation
 from explorer.ops.base.checks import check_shape, has_shape, padded_to, share_dtype
-from explorer.ops.base.elements import (
-    Move,
-)
+from explorer.ops.base.elements import Move
 from explorer.ops.base.elementwise import Elementwise
 from explorer.ops.base.precision import widened
 from explorer.ops.math.matrices import matmul
@@ -70,6 +69,8 @@ class Recurrent(Op):
     batch_first: bool = False
     clip: float | None = None
     """The largest magnitude of the input to each gate's activation."""
+    listed_state: int = dataclasses.field(default=0, kw_only=True)
+    """The state that the first result holds for every step. Formulas use 1, to go back through an LSTM's cell."""
 
     def _step(self, cell: _Cell, projected: Array, state: State) -> State:
         """The next state. `projected` is this step's input times the input weights, plus their bias."""
@@ -128,11 +129,11 @@ class Recurrent(Op):
         for step in range(len(projected))[:: -1 if backwards else 1]:
             following = self._step(cell, projected[step], state)
             if lengths is None or step < shortest:
-                state, y[step] = following, following[0]
+                state, y[step] = following, following[self.listed_state]
             else:
                 active = (step < lengths)[:, None]
                 state = tuple(np.where(active, new, old) for new, old in zip(following, state, strict=True))
-                y[step] = np.where(active, state[0], 0)
+                y[step] = np.where(active, state[self.listed_state], 0)
         # A sample of length 0 has no last state. It gives zeros, as skipped steps do.
         return state if lengths is None else tuple(np.where(lengths[:, None] > 0, each, 0) for each in state)
 
@@ -166,14 +167,18 @@ class Recurrent(Op):
         y, *lasts = do(dataclasses.replace(self, batch_first=False), *given, outputs=1 + self.states, name="state")
         return do(Move(lambda x: x.transpose(2, 0, 1, 3)), y), *(do(swap, last) for last in lasts)
 
-    def _gates_read(self, output: int) -> GatesRead:
+    def _state_in(self, y: Tensor) -> int:
+        """Whether a result holds the hidden state (0) or the cell state (1)."""
+        return y.output - 1 if y.output else self.listed_state
+
+    def _gates_read(self, state: int) -> GatesRead:
         return GatesRead(range(self.gates), (), range(self.gates))
 
     def dependence(self, y: Tensor, *operands: Any) -> list[Link] | None:
         if self.batch_first:
             return None
         backwards = [direction.backwards for direction in self.directions]
-        return list(recurrent_links(y, Operands(*operands), backwards, self._gates_read(y.output)))
+        return list(recurrent_links(y, Operands(*operands), backwards, self._gates_read(self._state_in(y))))
 
     def _step_formula(self, step: Step, unit: int) -> tuple[Expression, ...]:
         """One unit of each state that `_step` gives."""
@@ -187,10 +192,17 @@ class Recurrent(Op):
         time = index[0] if y.output == 0 else 0 if backwards else end - 1
         if not 0 <= time < end:
             return Noted(Number(y.data[index]), f"The sample has a length of {end}, so this place is padding.")
-        previous = self._previous(given, time, direction, sample)
-        formula = self._step_formula(Step(given, time, direction, sample, activations, self.clip, previous), unit)
-        chosen, before = formula[max(y.output - 1, 0)], time + 1 if backwards else time - 1
+        previous, before = self._previous(given, time, direction, sample), time + 1 if backwards else time - 1
+        step = Step(given, time, direction, sample, activations, self.clip, previous, self._histories(given), before)
+        chosen = self._step_formula(step, unit)[self._state_in(y)]
         return Noted(chosen, f"The previous state is the one after step {before}.") if 0 <= before < end else chosen
+
+    def _histories(self, given: Operands) -> list[Tensor]:
+        """Each state after every step. They are computed only if the user follows a previous state."""
+        return [
+            Intermediate(Part(dataclasses.replace(self, listed_state=state), given, ()), 0, name)
+            for state, name in enumerate(("hidden_states", "cell_states")[: self.states])
+        ]
 
     def _previous(self, given: Operands, time: int, direction: int, sample: int) -> list[Array] | None:
         """The states that a step of one sample starts from. None if they are the initial ones."""
@@ -242,8 +254,8 @@ class Gru(Recurrent):
         candidate = activation(self._clipped(projected[:, split:] + recurrent))
         return ((1 - update) * candidate + update * h,)
 
-    def _gates_read(self, output: int) -> GatesRead:
-        return super()._gates_read(output)._replace(shared=() if self.resets_last else [1])
+    def _gates_read(self, state: int) -> GatesRead:
+        return super()._gates_read(state)._replace(shared=() if self.resets_last else [1])
 
     def _step_formula(self, step: Step, unit: int) -> tuple[Expression, ...]:
         h = step.each_state()
@@ -283,9 +295,9 @@ class Lstm(Recurrent):
             read = read + peepholes[1] * memory
         return gate(self._clipped(read)) * output_activation(memory), memory
 
-    def _gates_read(self, output: int) -> GatesRead:
+    def _gates_read(self, state: int) -> GatesRead:
         used = {0, 1, 3} if self.coupled else {0, 1, 2, 3}
-        return GatesRead(used - {1} if output == 2 else used, (), used)
+        return GatesRead(used - {1} if state == 1 else used, (), used)
 
     def _step_formula(self, step: Step, unit: int) -> tuple[Expression, ...]:
         h, previous, peepholes = step.each_state(), step.state(1, unit), step.operands.peepholes

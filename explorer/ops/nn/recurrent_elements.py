@@ -10,6 +10,7 @@ import numpy as np
 
 from explorer.graph import Array
 from explorer.graph.elements import (
+    Earlier,
     Expression,
     Fold,
     Link,
@@ -102,6 +103,9 @@ class Step:
     clip: float | None
     previous: Sequence[Array] | None
     """The states after the step before, or None at the first step."""
+    histories: Sequence[Tensor]
+    """Each state after every step. It is empty if a step does not start from exactly what the one before gave."""
+    previous_time: int
 
     @property
     def hidden(self) -> int:
@@ -111,7 +115,11 @@ class Step:
         """One unit of the hidden state (0) or the cell state (1), as this step finds it."""
         letter, initial = (("h", self.operands.h), ("c", self.operands.c))[which]
         if self.previous is not None:
-            return Number(self.previous[which][unit], f"{letter}_previous[{unit}]")
+            number, label = self.previous[which][unit], f"{letter}_previous[{unit}]"
+            if not self.histories:
+                return Number(number, label)
+            index = (self.previous_time, self.direction, self.sample, unit)
+            return Earlier(number, label, tensor=self.histories[which], index=index)
         return initial[self.direction, self.sample, unit] if initial else Number(0.0, f"{letter}_initial[{unit}]")
 
     def each_state(self) -> Stack:

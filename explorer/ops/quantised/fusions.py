@@ -195,6 +195,9 @@ class _RequantisingLstm(Lstm):
             links.append(link.where(is_active if operand is h else is_later))
         return [*links, *(everywhere(operand, y).where(is_active) for operand in (x, lengths) if operand)]
 
+    def _histories(self, given: Operands) -> list[Tensor]:
+        return []
+
     def _previous(self, given: Operands, time: int, direction: int, sample: int) -> list[Array]:
         h, c = self._states_before(given, time, direction, slice(None))
         return [_fake_quantised(h)[sample], c[sample]]

@@ -7,8 +7,23 @@ from collections.abc import Callable, Iterator, Sequence
 import numpy as np
 
 from explorer.graph import Array, Category, Encoding, OperandError, Quantisation
+from explorer.graph.elements import (
+    Expression,
+    Index,
+    Link,
+    Named,
+    Noted,
+    Number,
+    Tensor,
+    along,
+    apply,
+    broadcast,
+    everywhere,
+    unread,
+)
 from explorer.graph.operation import axis_index
 from explorer.ops.base.checks import check_shape
+from explorer.ops.base.elements import rounded_to
 from explorer.ops.op import Op
 from explorer.solver import Rules, Variable
 
@@ -46,7 +61,8 @@ class SymmetricFakeQuantize(Op):
         ends = np.where(fits_low, low, first * step), np.where(fits_low, last * step, high)
         return step, np.minimum(from_low, from_high), *ends
 
-    def run(self, x: Array, low: Array, high: Array, bits: Array | None = None) -> Array:
+    def _fitted(self, x: Array, low: Array, high: Array, bits: Array | None) -> tuple[Array, ...]:
+        """The `_grid` for this input, in arrays that broadcast to it."""
         axis = None if self.axis is None else axis_index(self.axis, x.ndim)
         others = tuple(other for other in range(x.ndim) if other != axis)
         if not self.is_range_given:
@@ -55,8 +71,34 @@ class SymmetricFakeQuantize(Op):
             check_shape("min and its max", end, [] if axis is None else [x.shape[axis]])
         if self.is_range_given and (low > high).any():
             raise OperandError("its min cannot be above its max")
-        step, scale, low, high = self._grid(np.expand_dims(low, others), np.expand_dims(high, others), bits)
+        return self._grid(np.expand_dims(low, others), np.expand_dims(high, others), bits)
+
+    def run(self, x: Array, low: Array, high: Array, bits: Array | None = None) -> Array:
+        step, scale, low, high = self._fitted(x, low, high, bits)
         return np.asarray(self.rounding((x.clip(low, high) if self.is_range_given else x) * scale) * step)
+
+    def dependence(self, y: Tensor, x: Tensor, low: Tensor, high: Tensor, bits: Tensor | None = None) -> list[Link]:
+        own = [] if self.axis is None else [axis_index(self.axis, x.ndim)]
+        if self.is_range_given:
+            links = [broadcast(x, y), along(low, y, own), along(high, y, own)]
+        else:
+            links = [along(x, y, [at if at in own else None for at in range(x.ndim)]), unread(low, y), unread(high, y)]
+        return [*links, everywhere(bits, y)] if bits else links
+
+    def formula(
+        self, y: Tensor, index: Index, x: Tensor, low: Tensor, high: Tensor, bits: Tensor | None = None
+    ) -> Expression:
+        grid = self._fitted(x.data, low.data, high.data, bits.data if bits else None)
+        numbers = (np.broadcast_to(each, y.shape)[index] for each in grid)
+        step, scale, first, last = map(Number, numbers, ("step", "steps_per_unit", "low", "high"))
+        clipped = apply("clip({}, {}, {})", np.clip, x[index], first, last) if self.is_range_given else x[index]
+        level = Named("level", apply("round({})", self.rounding, rounded_to(x.data.dtype, clipped * scale)))
+        if not self.is_range_given:
+            return Noted(level * step, "The step is fitted to the range of the input.")
+        is_clipped = x.data[index] < first.value or x.data[index] > last.value
+        return (
+            Noted(level * step, "The input lies outside its range, so it is clipped.") if is_clipped else level * step
+        )
 
     def encodings(self, inputs: Sequence[str], outputs: Sequence[str]) -> Iterator[Encoding]:
         def build(low: Array, high: Array, bits: Array | None = None) -> Quantisation:

@@ -11,7 +11,10 @@ from tests.support.elements import assert_elements_hold
 
 LAYER = re.compile(
     r"Conv(?!ert)|Pool|Norm(?!al$)|MVN|LRN|Soft[mM]ax|Interp|Resize|Attention|LSTM|GRU|RNN|Quant|Sample|ROI"
+    r"|ScaleAndTranslate|SparseSegment"
 )
+UNSTATED = re.compile("ROIPooling|Rotated|Detectron")  # in some or all modes, these answer "any element"
+KINDS = {case.kind for case in CASES if not UNSTATED.search(case.kind)}
 MOST_CASES = 2
 
 
@@ -28,7 +31,7 @@ def spread(cases):
 
 
 # LSTMCell-1 refuses peepholes other than 0, so they cannot be nudged.
-@pytest.mark.parametrize("kind", sorted(filter(LAYER.search, {case.kind for case in CASES} - {"LSTMCell-1"})))
+@pytest.mark.parametrize("kind", sorted(filter(LAYER.search, KINDS - {"LSTMCell-1"})))
 def test_openvino(kind, tmp_path):
     for case in spread([case for case in CASES if case.kind == kind]):
         assert_node_holds(explorer.load(case.save(tmp_path)), case.inputs, kind.partition("-")[0])

@@ -34,8 +34,8 @@ def test_convolution(seed):
     x, w, bias = floats(2, groups * depth, *lengths), floats(groups, filters, depth, *taps), floats(groups * filters)
     op = [Conv(window, groups), Conv(window, None), Conv(window, grouped_weights=True)][seed % 3]
     w = w if op.grouped_weights else w.reshape(-1, depth, *taps)
-    assert_elements_hold(op, x, w, bias, linear=(0, 2))
-    assert_elements_hold(ChannelsLast(op), np.moveaxis(x, 1, -1), w, linear=(0,), samples=1)
+    assert_elements_hold(op, x, w, bias, linear=(0, 1, 2))
+    assert_elements_hold(ChannelsLast(op), np.moveaxis(x, 1, -1), w, linear=(0, 1), samples=1)
 
 
 @SEEDS
@@ -60,7 +60,9 @@ def test_the_transposes_of_sliding(seed):
 
 @pytest.mark.parametrize("past", [None, floats(2, 3, 4)])
 def test_causal_convolution(past):
-    assert_elements_hold(CausalConv(2, past is None), floats(2, 3, 3), floats(3, 1, 3), floats(3), past, linear=(0, 3))
+    assert_elements_hold(
+        CausalConv(2, past is None), floats(2, 3, 3), floats(3, 1, 3), floats(3), past, linear=(0, 1, 3)
+    )
 
 
 @SEEDS

@@ -12,7 +12,7 @@ from explorer.formats.op_schema import Entries, OpFactory, OpSchema
 from explorer.ops.array.creation import EyeLike, OneHot
 from explorer.ops.array.indexing import Gather, GatherElements, GatherND
 from explorer.ops.array.padding import Pad, Trilu
-from explorer.ops.array.scattering import Combination, ScatterElements, ScatterND
+from explorer.ops.array.scattering import Combination, ScatterElements, ScatterND, ScatterTokens
 from explorer.ops.array.searching import Compress, NonMaxSuppression, NonZero, TopK, Unique
 from explorer.ops.array.shuffling import DepthToSpace, ReverseSequence, SpaceToDepth
 from explorer.ops.base.wrappers import BoundOperands
@@ -61,6 +61,9 @@ TABLE: Entries = {
     "ScatterElements": lambda node: ScatterElements(_combination(node), node["axis"]),
     "ScatterND": lambda node: ScatterND(_combination(node)),
     "SpaceToDepth": _blocks(SpaceToDepth),
+    "TensorScatter": lambda node: ScatterTokens(
+        node["axis"], wraps=node.choice("mode", {"linear": False, "circular": True})
+    ),
     "TopK": OpSchema("K:(1!)", _top_k),
     "Trilu": OpSchema("k:(0-1!)", lambda node: Trilu(bool(node["upper"]))),
     "Unique": lambda node: Unique(node.get("axis"), bool(node["sorted"])),
