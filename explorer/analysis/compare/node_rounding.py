@@ -78,7 +78,7 @@ class NodeRounding:
         assert node is not None
         if not node.is_pure or node.op.category not in (_SUMS + _ELEMENTWISE if is_half else _SUMS):
             return 0.0
-        operands = [machine.read(each) if each else None for each in node.inputs]
+        operands: list[Any] = [machine.read(each) if each else None for each in node.inputs]
         varying = [at for at, each in enumerate(node.inputs) if each not in self._constants and _is_float(operands[at])]
         wide, random = [_wide(each) if _is_float(each) else each for each in operands], np.random.default_rng(0)
 
