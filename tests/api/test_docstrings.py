@@ -1,7 +1,6 @@
 """Shift+Tab is where a notebook user reads the manual, so every public name has a docstring whose examples run."""
 
 import doctest
-import functools
 import inspect
 import re
 
@@ -10,46 +9,26 @@ import pytest
 
 import explorer
 import explorer.course
-from explorer.api.comparison import Comparison
-from explorer.api.cost import Cost
-from explorer.api.debugger import Debugger
-from explorer.api.excerpt import Excerpt
-from explorer.api.facts import Facts
-from explorer.api.forecast import Forecast
-from explorer.api.generation import Generation, GenerationComparison
-from explorer.api.history import History
-from explorer.api.model_diff import Diff
-from explorer.api.picture import Picture
-from explorer.api.sensitivity import Study
-from explorer.api.session import Session
-from explorer.api.target import Census, TargetCheck
+from docs.make_api_page import SECTIONS, members_of, name_of
 from explorer.ops.base import custom
-from explorer.widgets.explorer import Explorer
 
-RETURNED = [Comparison, Cost, Debugger, Excerpt, Explorer, Facts, Forecast, History, Picture, Session]
-RETURNED += [Census, Diff, Study, TargetCheck]
-RETURNED += [Generation, GenerationComparison]
-EXPORTED = [
-    getattr(module, name)
-    for module in (explorer, explorer.examples, explorer.course)
-    for name in module.__all__
-    if name not in ("examples", "limits")
-]
+ON_THE_API_PAGE = [subject for section in SECTIONS.values() for subject in section]
 TOP_LEVEL = {
-    each.__qualname__ if each.__module__ != "explorer.examples" else f"examples.{each.__name__}": each
-    for each in [*EXPORTED, *RETURNED, type(explorer.limits)]
+    name_of(each): each
+    for each in [*ON_THE_API_PAGE, *(getattr(explorer.course, name) for name in explorer.course.__all__)]
 }
 MEMBERS = {
     f"{owner.__name__}.{name}": member
     for owner in filter(inspect.isclass, TOP_LEVEL.values())
-    for base in owner.__mro__
-    if base.__module__.startswith("explorer.")
-    for name, member in vars(base).items()
-    if not name.startswith("_")
-    and (inspect.isfunction(member) or type(member) in (property, functools.cached_property))
+    for name, member in members_of(owner).items()
 }
 PUBLIC = TOP_LEVEL | MEMBERS
 MADE_BY_USERS = {"GraphView", "Picture", "TensorView", "Timeline"}
+
+
+def test_every_exported_name_is_on_the_api_page():
+    exported = [getattr(module, name) for module in (explorer, explorer.examples) for name in module.__all__]
+    assert [each for each in exported if each not in ON_THE_API_PAGE] == [explorer.examples, explorer.limits]
 
 
 @pytest.mark.parametrize("name", PUBLIC)

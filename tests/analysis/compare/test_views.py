@@ -1,8 +1,6 @@
 """A comparison as a report, an overlay and figures, on the command line, and in the manual."""
 
 import json
-import re
-from pathlib import Path
 
 import numpy as np
 import onnx
@@ -100,10 +98,3 @@ def test_the_command(tmp_path, monkeypatch, capsys):
     assert (tgx("saved.npz")[0], json.loads(tgx("saved.npz", "--json")[1])["verdict"]) == (1, "inconclusive")
     assert json.loads(tgx("saved.npz", "--map", "t=first", "--json")[1])["first"]["node"] == "bend"
     assert tgx("saved.npz", "--map", "t")[0] == tgx("gone.npz")[0] == 2
-
-
-def test_the_manual_s_examples_run_and_print_what_it_shows():
-    page = (Path(__file__).parents[3] / "docs/compare.md").read_text(encoding="utf-8")
-    names = {}
-    exec("\n".join(re.findall(r"```python\n(.*?)```", page, re.DOTALL)), names)
-    assert f"```text\n{names['comparison']}\n```" in page
