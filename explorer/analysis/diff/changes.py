@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import itertools
+from collections import defaultdict
 from collections.abc import Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -89,6 +90,9 @@ class _ChangeFinder:
         for fusion in self._fusions:
             outputs = set(other.node(fusion.into).outputs)
             self._sources |= {name: outputs for member in fusion.nodes for name in one.node(member).outputs}
+        their_reads = _added_state_reads(other)
+        for key, names in _added_state_reads(one).items():
+            self._sources |= dict.fromkeys(names, their_reads[key])
         self._their_sources = set().union(*self._sources.values())
 
     def changes(self) -> Changes:
@@ -125,6 +129,9 @@ class _ChangeFinder:
             if not settings and node.inputs and len(node.inputs) == len(other.inputs) and _are_redefined(node, other):
                 yield f"It has another version of {node.op_type}, which may give other results."
         yield from self._port_edits("input", node.inputs, other.inputs)
+        for name, twin in zip(node.outputs, other.outputs, strict=False):
+            if name and twin and (how := self._quantisation_change(name, twin)):
+                yield f"Its output '{name}' {how}."
         if (here := sum(map(bool, node.outputs))) != (there := sum(map(bool, other.outputs))):
             yield f"The number of its outputs is {here}, and the other's is {there}."
         for body, other_body in zip(node.bodies, other.bodies, strict=False):
@@ -159,8 +166,18 @@ class _ChangeFinder:
     def _weight_change(self, name: str, other: str) -> WeightChange | None:
         if (name, other) not in self._weights:
             how = _tensor_change(_unpacked(self._ours, name), _unpacked(self._theirs, other))
+            how = how or self._quantisation_change(name, other)
             self._weights[name, other] = WeightChange(name, other, how) if how else None
         return self._weights[name, other]
+
+    def _quantisation_change(self, name: str, other: str) -> str:
+        """How the scales and zero points that the files state for two values differ, as a clause; "" if they do not."""
+        here, there = self._ours.network.values[name].quantisation, self._theirs.network.values[other].quantisation
+        if here is None or there is None or here == there:
+            return ""
+        if str(here) == str(there):
+            return "has another scale or zero point"
+        return f"has {here}, and the other's has {there}"
 
     def _compare_unread_weights(self) -> None:
         """Compares by name the weights that only added, removed and fused nodes read, or none."""
@@ -188,6 +205,8 @@ class _ChangeFinder:
                 here, there = ours.values[name].declared, theirs.values[other].declared
                 if str(here) != str(there) and (noun == "input" or None not in (here.dtype, there.dtype)):
                     yield f"The {noun} '{name}' is declared as {here}, and the other's as {there}."
+                if noun == "input" and (how := self._quantisation_change(name, other)):
+                    yield f"The input '{name}' {how}."
                 if self._are_stored(name, other):
                     self._weight_change(name, other)
                 elif noun == "output" and self._is_rewired(name, other):
@@ -224,6 +243,15 @@ def _shown_operand(side: Side, name: str) -> str:
 
 def _awaited(network: Network, node: Node) -> set[Node]:
     return {each for each in map(network.node, node.after) if not each.synthetic}
+
+
+def _added_state_reads(network: Network) -> defaultdict[str, set[str]]:
+    """For each state, the values that hold it and come from nodes that are not in the file, so have no partners."""
+    reads = defaultdict[str, set[str]](set)
+    for node in network.nodes:
+        if node.synthetic and node.op.state_key is not None:
+            reads[node.op.state_key].update(node.outputs)
+    return reads
 
 
 def _past_free_nodes(side: Side, name: str, stops: Container[str]) -> list[str]:

@@ -41,6 +41,8 @@ class Unrolled(FunctionOp, Composite):
     """The positions of the operands that multiply each sample in each step."""
     time_axis: int | None
     """None if the input is a single step."""
+    backwards: bool = False
+    """Whether it takes the last step first. The outputs stay in the order of the input."""
 
     def _unrolled(self, do: Any, operands: Sequence[Any], shape: Sequence[int]) -> tuple[Any, ...]:
         states, outputs = [operands[at] for at in self.states], []
@@ -50,10 +52,11 @@ class Unrolled(FunctionOp, Composite):
         check_rank("input", len(shape), 3, 3)
         if not shape[self.time_axis]:
             raise OperandError("its sequence is empty")
-        for time in range(shape[self.time_axis]):
+        order = slice(None, None, -1 if self.backwards else 1)
+        for time in range(shape[self.time_axis])[order]:
             states = list(self.function(do, do(Gather(self.time_axis), operands[0], np.array(time)), operands, *states))
             outputs.append(states[0])
-        return do(stacking(self.time_axis), *outputs), *states
+        return do(stacking(self.time_axis), *outputs[order]), *states
 
     def run(self, *operands: Array) -> tuple[Array, ...]:
         check_rank("input", operands[0].ndim, 2)

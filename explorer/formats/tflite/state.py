@@ -18,6 +18,7 @@ from explorer.graph.dtypes import BOOL
 from explorer.graph.types import common_shape
 from explorer.io.weight_files import check_unfolded
 from explorer.ops.base.effects import StateOp
+from explorer.ops.state.lookup_tables import TableOp
 from explorer.ops.state.variables import Declared, ReadState, WriteState
 
 
@@ -117,12 +118,12 @@ def called_once(draft: NodeDraft, operator: Operator, names: UniqueNames) -> Ite
 def order_accesses(graph: GraphDraft) -> None:
     """Makes each node that uses state wait for the last write before it, since the file's order is its only link.
 
-    All resource variables count as one, because a handle may reach a node through a subgraph.
+    All resource variables and tables count as one, because a handle may reach a node through a subgraph.
     """
     last_writes: dict[str | None, NodeDraft] = {}
     for node in graph.nodes:
         inner = (each for body in node.bodies for part in body.walk() for each in part.nodes)
-        if accesses := [each.op for each in (node, *inner) if isinstance(each.op, StateOp)]:
+        if accesses := [each.op for each in (node, *inner) if isinstance(each.op, StateOp | TableOp)]:
             key = node.op.state_key
             node.after = [last_writes[key]] if key in last_writes else []
             if any(op.has_effect for op in accesses):

@@ -641,3 +641,33 @@ def detection(d):
     options |= {"y_scale": 10.0, "x_scale": 9.0, "h_scale": 5.0, "w_scale": 4.0}
     inputs = [d.x((1, 60, d.pick(4, 6))), d.x((1, 60, d.pick(3, 4)), 1), anchors]
     return Operator(d.op_type, inputs, [Tensor(np.float32) for _ in range(4)], options)
+
+
+@case("REDUCE_PROD", "int8 int16")
+def product_of_codes(d):
+    x = d.x(tuple(d.size(1, 3) for _ in range(d.size(1, 3))), 1.5)
+    return d.op(
+        [x, ints(d.rng.integers(-len(x.shape), len(x.shape), d.size(1, 2)))], d.y(2), "Reducer", KeepDims=d.flag()
+    )
+
+
+def both_directions(d, kind, operands, auxiliaries, **options):
+    (x, layout), merges = sequence(d, 5), d.flag()
+    merges &= kind == "RNN" or layout["TimeMajor"]  # otherwise LiteRT reads beyond the end of its states
+    inputs = [x, *operands, *[None] * auxiliaries]
+    options |= {"MergeOutputs": merges, "AsymmetricQuantizeInputs": d.flag(), "FusedActivationFunction": d.pick(1, 4)}
+    return d.op(inputs, [d.y() for _ in range(2 - merges)], f"BidirectionalSequence{kind}", **layout, **options)
+
+
+@case("BIDIRECTIONAL_SEQUENCE_RNN")  # LiteRT crashes on the hybrid form
+def bidirectional_rnn(d):
+    return both_directions(d, "RNN", [*rnn(d).inputs[1:], *rnn(d).inputs[1:]], 3)
+
+
+@case("BIDIRECTIONAL_SEQUENCE_LSTM", "float32 hybrid")
+def bidirectional_lstm(d):
+    forward, backward = lstm(d).inputs, lstm(d).inputs
+    while backward[18].shape != forward[18].shape:  # LiteRT needs one width for both
+        backward = lstm(d).inputs
+    operands = [*forward[1:18], *backward[1:18], *forward[18:20], *backward[18:20]]
+    return both_directions(d, "LSTM", operands, 9, CellClip=d.pick(0.0, 0.7), ProjClip=d.pick(0.0, 0.5))

@@ -161,3 +161,33 @@ def test_a_mutated_file_gives_results_or_an_explorer_error(name):
             model = explorer.load(mutated(content, rng))
             model.infer()
             model.run(inputs, max_steps=2000)
+
+
+@pytest.mark.parametrize("name", ["lstm_fused", "resource_variables"])
+def test_a_model_with_state_does_not_differ_from_itself(name):
+    assert "No difference" in str(explorer.diff(case(name).path, case(name).path))
+
+
+@pytest.mark.parametrize(("at", "words"), [(0, "The input 't0'"), (1, "Its weight 't2'"), (2, "Its output 't1'")])
+def test_another_scale_is_a_difference(at, words):
+    def quantised(scales):
+        inputs = [fed(np.int8([1, 2]), scale=scales[0]), stored([3, 4], np.int8, scale=scales[1])]
+        return one_operator(Operator("ADD", inputs, [Tensor(np.int8, scale=scales[2])]))[0]
+
+    found = str(explorer.diff(quantised([0.5] * 3), quantised(np.where(np.arange(3) == at, 0.25, 0.5))))
+    assert f"{words} has int8 codes, scale 0.5" in found and "scale 0.25" in found
+
+
+def test_a_hash_table_is_filled_once_and_then_read():
+    keys, found, size = Tensor("string", (3,)), Tensor(np.int64), Tensor(np.int64)
+    handle, options = Tensor("resource"), Table("HashtableOptions", TableId=7, KeyDtype=5, ValueDtype=4)
+    wanted, values = Tensor("string", (1, 2)), Tensor(np.int64, (3,))
+    operators = [
+        Operator("HASHTABLE", [], [handle], options),
+        Operator("HASHTABLE_IMPORT", [handle, keys, values], []),
+        Operator("HASHTABLE_FIND", [handle, wanted, stored([-1], np.int64)], [found]),
+        Operator("HASHTABLE_SIZE", [handle], [size]),
+    ]
+    session = explorer.load(model_bytes(([keys, values, wanted], [found, size], operators))).session()
+    for entries in (["a", "b", "a"], ["z", "y", "x"]):
+        assert [each.tolist() for each in session.run([entries, [1, 2, 3], [["a", "z"]]]).values()] == [[[1, -1]], [2]]

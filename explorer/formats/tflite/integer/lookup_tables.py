@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import ctypes
 import functools
 import math
+import os
 from collections.abc import Callable
 from typing import Any
 
@@ -12,7 +14,7 @@ import numpy as np
 from explorer.formats.tflite.integer.fixed_point import round_half_away
 from explorer.formats.tflite.integer.steps import as_codes, centred, saturated
 from explorer.graph import Array, Quantisation
-from explorer.graph.dtypes import FLOAT32, FLOAT64, INT64
+from explorer.graph.dtypes import FLOAT32, INT64
 
 INT16 = np.dtype(np.int16)
 Function = Callable[[Any], Any]
@@ -25,9 +27,12 @@ _SIGMOID = np.rint(2**16 / (1 + np.exp(-np.arange(256) / 24))).astype(INT64) + n
 """The sigmoid of i / 24 in 16 bits. LiteRT raises some entries by one, which lessens the error of interpolation."""
 
 
-def correctly_rounded(function: Function) -> Function:
-    """A float32 function as C's library computes it. NumPy's own float32 kernels are often one bit off."""
-    return lambda x: np.asarray(function(x.astype(FLOAT64))).astype(FLOAT32)
+@functools.cache
+def _from_c(name: str) -> Function:
+    """A float32 function of the C library, with which LiteRT fills its tables. NumPy's are often one bit off."""
+    function = getattr(ctypes.CDLL("ucrtbase" if os.name == "nt" else None), name)
+    function.argtypes, function.restype = [ctypes.c_float], ctypes.c_float
+    return np.vectorize(function, [FLOAT32])
 
 
 def tabulated(function: Function, source: Quantisation, target: Quantisation) -> Function:
@@ -91,35 +96,34 @@ def _tanh16(rescaled: Function, codes: Array) -> Array:
 def logistic(source: Quantisation, target: Quantisation) -> Function:
     if source.dtype == INT16:
         return functools.partial(_logistic16, _in_table_units(float(source.scale), (0,)))
-    return tabulated(lambda x: 1 / (1 + correctly_rounded(np.exp)(-x)), source, target)
+    return tabulated(lambda x: 1 / (1 + _from_c("expf")(-x)), source, target)
 
 
 def tanh(source: Quantisation, target: Quantisation) -> Function:
     if source.dtype == INT16:
         return functools.partial(_tanh16, _in_table_units(float(source.scale), (0, 1)))
-    return tabulated(correctly_rounded(np.tanh), source, target)
+    return tabulated(_from_c("tanhf"), source, target)
 
 
 def exp(source: Quantisation, target: Quantisation) -> Function:
-    return tabulated(correctly_rounded(np.exp), source, target)
+    return tabulated(_from_c("expf"), source, target)
 
 
 def log(source: Quantisation, target: Quantisation) -> Function:
     lowest = np.float32(target.range[0])
-    return tabulated(lambda x: np.where(x > 0, correctly_rounded(np.log)(x), lowest), source, target)
+    return tabulated(lambda x: np.where(x > 0, _from_c("logf")(x), lowest), source, target)
 
 
 def elu(source: Quantisation, target: Quantisation) -> Function:
-    return tabulated(lambda x: np.where(x < 0, correctly_rounded(np.expm1)(x), x), source, target)
+    return tabulated(lambda x: np.where(x < 0, _from_c("expm1f")(x), x), source, target)
 
 
 def gelu(source: Quantisation, target: Quantisation) -> Function:
-    erfc = correctly_rounded(np.vectorize(math.erfc))
-    return tabulated(lambda x: 0.5 * x * erfc(x * -math.sqrt(0.5)), source, target)
+    return tabulated(lambda x: 0.5 * x * _from_c("erfcf")(x * -math.sqrt(0.5)), source, target)
 
 
 def tanh_gelu(source: Quantisation, target: Quantisation) -> Function:
     def function(x: Array) -> Array:
-        return 0.5 * x * (1 + correctly_rounded(np.tanh)(math.sqrt(2 / math.pi) * (x + 0.044715 * x * x * x)))
+        return 0.5 * x * (1 + _from_c("tanhf")(math.sqrt(2 / math.pi) * (x + 0.044715 * x * x * x)))
 
     return tabulated(function, source, target)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import functools
 from typing import Any
 
@@ -10,7 +11,7 @@ import numpy as np
 from explorer.formats.tflite.integer import fixed_point
 from explorer.formats.tflite.integer.fixed_point import WORD32, as_multiplier, bit_length, multiply, shift_right
 from explorer.formats.tflite.integer.lookup_tables import INT16, interpolated, interpolation_table
-from explorer.formats.tflite.integer.steps import as_codes, centred, centring, ratio, saturated, step
+from explorer.formats.tflite.integer.steps import as_codes, centred, centring, quantised, ratio, saturated, step
 from explorer.formats.tflite.nodes import code_dtype
 from explorer.graph import Array, Quantisation
 from explorer.graph.dtypes import FLOAT64, INT64, integer_range
@@ -49,6 +50,21 @@ def mean(plain: Op, add: Op, x: Quantisation, y: Quantisation) -> Op:
         return do(finish, sums, do(SizeOf(), codes), do(SizeOf(), sums))
 
     return Fused.around(plain, body)
+
+
+def product(plain: reductions.Reduce, x: Quantisation, y: Quantisation) -> Op:
+    """Each multiplication is rescaled by an equal share of the whole factor, so that the product stays small."""
+
+    def multiplied(codes: Array, axes: tuple[int, ...]) -> Array:
+        shape = [1 if axis in axes else size for axis, size in enumerate(codes.shape)]
+        if not codes.size:
+            return np.broadcast_to(quantised(1, y), shape)
+        factors = np.moveaxis(centred(codes, x), axes, range(len(axes))).reshape(-1, *shape)
+        factor = float(x.scale) / float(y.scale) ** (1 / len(factors))
+        result = functools.reduce(lambda so_far, each: fixed_point.rescale_wide(so_far * each, factor), factors)
+        return as_codes(fixed_point.rescale_wide(result, factor), y)
+
+    return dataclasses.replace(plain, function=multiplied, on_sizes=None, arithmetic=None)
 
 
 def l2_normalised(plain: Op, x: Quantisation, y: Quantisation) -> Op:

@@ -1,7 +1,9 @@
-"""The fused RNN and LSTM layers, for a single step and for a whole sequence."""
+"""The fused RNN and LSTM layers, for a single step and for a whole sequence in one or both directions."""
 
 from __future__ import annotations
 
+import dataclasses
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,10 +14,11 @@ from explorer.formats.tflite.fused_activations import state_activation
 from explorer.formats.tflite.integer.lstm import integer_step
 from explorer.formats.tflite.nodes import LiteNode
 from explorer.formats.tflite.products import Layer, float_layer
-from explorer.formats.tflite.recurrent import Step, Unrolled
+from explorer.formats.tflite.recurrent import FusedWithState, Step, Unrolled
 from explorer.formats.tflite.tables.quantisation import dequantisation
 from explorer.graph import OperandError
 from explorer.graph.dtypes import FLOAT32
+from explorer.ops.array.layout import Concat
 from explorer.ops.array.reshaping import Identity
 from explorer.ops.base.checks import padded_to
 from explorer.ops.math.arithmetic import ADD, MULTIPLY, SUBTRACT
@@ -66,14 +69,16 @@ def _float_lstm_step(node: LiteNode, matrices: tuple[int, ...]) -> Step:
     return step
 
 
-def _unrolled(node: LiteNode, step: Step, description: str, states: tuple[int, ...], matrices: tuple[int, ...]) -> Op:
+def _unrolled(
+    node: LiteNode, step: Step, description: str, states: tuple[int, ...], matrices: tuple[int, ...]
+) -> Unrolled:
     if not all(node.operand(position).is_variable for position in states):
         raise OperandError("its states must be variable tensors")
     time_axis = int(not node.flag("time_major", False)) if "SEQUENCE" in node.op_type else None
     return Unrolled(step, description, states, matrices, time_axis, computes=(Unrolled, len(states)))
 
 
-def _lstm(node: LiteNode) -> Op:
+def _lstm(node: LiteNode) -> Unrolled:
     if node.text("kernel_type", "FULL") != "FULL":
         raise Unsupported("the BASIC kernel of LSTM")
     if node.flag("diagonal_recurrent_tensors", False):
@@ -88,7 +93,7 @@ def _lstm(node: LiteNode) -> Op:
     return _unrolled(node, step, description, at.STATES, matrices)
 
 
-def _rnn(node: LiteNode) -> Op:
+def _rnn(node: LiteNode) -> Unrolled:
     products, activation = _products(node, (1, 2)), state_activation(node)
 
     def step(do: Any, x: Any, operands: Any, h: Any) -> Any:
@@ -99,7 +104,46 @@ def _rnn(node: LiteNode) -> Op:
     )
 
 
+def _with_operands(node: LiteNode, positions: Sequence[int]) -> LiteNode:
+    operator = dataclasses.replace(node.operator, inputs=[node.operator.inputs[each] for each in positions])
+    return dataclasses.replace(node, inputs=[node.inputs[each] for each in positions], operator=operator)
+
+
+def _bidirectional(
+    signature: str, make: Callable[[LiteNode], Unrolled], forward: Sequence[int], backward: Sequence[int]
+) -> OpSchema:
+    """Two layers in one node. `forward` and `backward` are the positions of each one's operands, after the input."""
+    places = (0, *forward), (0, *backward)
+
+    def both(node: LiteNode) -> Op:
+        if any(node.inputs[max(backward) + 1 :]):
+            raise Unsupported("a bidirectional layer with an auxiliary input")
+        merges = node.flag("merge_outputs", False)
+        if len(node.outputs) != 2 - merges:
+            raise OperandError("it must have one output if it merges them, and else two")
+        first, second = (make(_with_operands(node, each)) for each in places)
+        layers = list(zip((first, dataclasses.replace(second, backwards=True)), places, strict=True))
+
+        def function(do: Any, *operands: Any) -> Any:
+            (one, *finals), (other, *other_finals) = (
+                do(layer, *(operands[each] for each in positions), outputs=1 + len(layer.states))
+                for layer, positions in layers
+            )
+            return *([do(Concat(2), one, other)] if merges else [one, other]), *finals, *other_finals
+
+        states = tuple(positions[each] for layer, positions in layers for each in layer.states)
+        return FusedWithState(function, f"{first.summary} It reads the sequence in both directions.", states=states)
+
+    return OpSchema(f"input:float32(3) {signature} -> float32 float32?", both)
+
+
 TABLE: Entries = {
+    "BIDIRECTIONAL_SEQUENCE_LSTM": _bidirectional(
+        "real? " * 34 + "float32(2) " * 4 + "real? " * 9, _lstm, (*range(1, 18), 35, 36), (*range(18, 35), 37, 38)
+    ),
+    "BIDIRECTIONAL_SEQUENCE_RNN": _bidirectional(
+        "real(2) real(2) float32(1) float32(2) " * 2 + "real? " * 3, _rnn, range(1, 5), range(5, 9)
+    ),
     "LSTM UNIDIRECTIONAL_SEQUENCE_LSTM": OpSchema(
         f"input:real {' '.join(f'{name}:real?' for name in at.NAMES[1:])} -> real", _lstm
     ),

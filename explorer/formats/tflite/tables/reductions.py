@@ -16,14 +16,14 @@ from explorer.ops.op import Op
 _ON_CODES = {"MEAN": integer.mean, "SUM": integer.total}
 
 
-def _reduction(family: Callable[..., Op], types: str = "real") -> OpSchema:
+def _reduction(family: Callable[..., reductions.Reduce], types: str = "real") -> OpSchema:
     def make(node: LiteNode) -> Op:
         options = {"keep": node.flag("keep_dims", False), "empty_means_all": False}
-        if not node.holds_codes() or node.op_type in ("REDUCE_MAX", "REDUCE_MIN"):
+        if not node.holds_codes() or node.op_type not in (*_ON_CODES, "REDUCE_PROD"):
             return family(**options)
-        if node.op_type not in _ON_CODES:
-            node.refuse_codes()
         scales = per_tensor(node.operand(0)), per_tensor(node.result)
+        if node.op_type == "REDUCE_PROD":
+            return integer.product(family(**options), *scales)
         return _ON_CODES[node.op_type](family(**options), reductions.reduce_sum(**options), *scales)
 
     return OpSchema(f"T axes:I -> T where T:{types}", make)

@@ -8,5 +8,4 @@ from tests.formats.tflite.verdicts import assert_agrees
 @pytest.mark.parametrize("name", CASES)
 def test_an_operator_with_random_options_does_what_it_does_in_litert(name):
     for seed in range(12):
-        # LiteRT fills this table with the C library's erfcf or tanhf, whose last bit differs between platforms.
-        assert_agrees(*observed(CASES[name](seed)), codes_apart=int(name == "GELU-int16"))
+        assert_agrees(*observed(CASES[name](seed)))
