@@ -42,6 +42,9 @@ def columns(inputs):
         ('"âge";"member"\r"30.5";TRUE\r"-4";FALSE\r', "utf-8"),
         ("age\tmember\r\n3.05E+01\tTrue\r\n−4\tFalse\r\n", "utf-16"),
         ("age,member,,\n,,,\n30.5, 1,,\n\n-4, 0,,\n,,,\n", "utf-8"),
+        ("sep=;\nage;member\n30.5;1\n-4;0\n", "utf-8"),
+        ("sep=|\r\n30.5|1\r\n-4|0\r\n", "utf-8-sig"),
+        ("3.05e+01 1.0e+00\n-4.0e+00 0.0e+00\n", "utf-8"),
         ("PK,P1 \n30.5,1\n-4,0\n", "utf-8"),
     ],
 )
@@ -53,7 +56,8 @@ def test_a_csv_file_is_a_matrix_however_it_was_saved(text, encoding, csv):
     ("text", "words"),
     [
         ("Members,\n,\nage,member\n30.5,1\n-4,0\n", "starts on line 3"),
-        ("sep=;\nage;member\n30.5;1\n-4;0\n", "starts on line 2"),
+        ("30.5,,1\n-4,,0\n", "Column 2 of .* is empty"),
+        ("age,member\n30.5,1\n,\n-4,0\n", "Line 3 of .* is empty"),
         (pd.DataFrame(MATRIX, columns=["age", "member"]).to_csv(), "taken as an index"),
         (pd.DataFrame(MATRIX).to_csv(), "an index|the header"),
         (pd.DataFrame(np.array(MATRIX)).to_csv(index=False), "taken as the header"),
@@ -154,3 +158,19 @@ def test_each_row_of_a_table_is_a_sample_and_so_is_each_file_of_a_folder(csv, tm
 def test_a_workbook_is_refused_as_what_it_is(csv):
     with pytest.raises(InputError, match="spreadsheet workbook"):
         received("float[n, 2]", csv("PK\3\4", name="rows.xlsx"))
+
+
+@pytest.mark.parametrize("written", ["9007199254740993.0", "9.007199254740993E+15"])
+def test_a_large_id_keeps_its_digits_in_any_notation(written, csv):
+    assert received("int64[n, 1]", csv(f"id\n{written}\n")).tolist() == [[2**53 + 1]]
+
+
+@pytest.mark.parametrize("first", ["#DIV/0!,1", "about 2,0.5", "?,1"])
+def test_a_bad_cell_does_not_turn_the_first_row_into_a_header(first, csv):
+    with pytest.raises(InputError, match=r"column 1 of .*, line 1, is"):
+        received("float[n, 2]", csv(f"{first}\n-4,0\n"))
+
+
+def test_spaces_that_could_group_thousands_do_not_separate_columns(csv):
+    with pytest.raises(InputError, match="depends on the number format"):
+        received("float[n, k]", csv("1 234\n5 678\n"))

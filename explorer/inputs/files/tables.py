@@ -29,6 +29,8 @@ _SAMPLE = 8192  # the delimiter is found from the lines that hold this many char
 _INTEGER = re.compile(r"[+-]?[0-9]{1,20}")
 _REAL = re.compile(r"[+-]?(?:(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:e[+-]?[0-9]+)?|inf(?:inity)?)")
 _FORMATTED = re.compile(r"[-+(]?[$€£¥]?\s?[0-9][0-9.,'’\s]*(?:[eE][+-]?[0-9]+)?[%$€£¥)]?")
+_GROUPED = re.compile(r"\s*[+-]?[0-9]{1,3}(?: [0-9]{3})*(?:\.[0-9]+)?\s*")
+_STATED_DELIMITER = re.compile(r'"?sep=([,;\t|])"?$', re.IGNORECASE | re.MULTILINE)  # Excel reads such a first line
 _WORDS = {"true": 1, "false": 0} | dict.fromkeys(("", "na", "n/a", "#n/a", "<na>", "nan", "null", "none"), math.nan)
 
 
@@ -57,10 +59,15 @@ def number_in(cell: Any) -> int | float | None:
     """The number in a cell: NaN if the cell is missing, and None if it holds something else."""
     if isinstance(cell, str):
         text = cell.strip().lower().replace("−", "-")
-        return int(text) if _INTEGER.fullmatch(text) else float(text) if _REAL.fullmatch(text) else _WORDS.get(text)
+        return int(text) if _INTEGER.fullmatch(text) else _real(text) if _REAL.fullmatch(text) else _WORDS.get(text)
     if isinstance(cell, numbers.Integral | np.bool_):
         return int(cell)
     return math.nan if cell is None else float(cell) if isinstance(cell, numbers.Real | Decimal) else None
+
+
+def _real(text: str) -> int | float:
+    """A large whole number, such as an id that was saved with `.0`, keeps the digits that a float would lose."""
+    return int(Decimal(text)) if 2**53 <= abs(number := float(text)) <= 2**64 else number
 
 
 def is_formatted_number(cell: Any) -> bool:
@@ -103,7 +110,7 @@ class _Row(NamedTuple):
 
 def read_table(file: File) -> Table:
     """Reads a CSV file, without its titles, its empty rows and columns, and the index that pandas writes."""
-    rows = _parse(file)
+    rows = parsed = _parse(file)
     if not (filled := [row for row in rows if row.filled]):
         raise InputError(f"{file} is a table with no rows. Save it again with its data.")
     if any(len(row.cells) > 1 for row in filled):
@@ -113,12 +120,15 @@ def read_table(file: File) -> Table:
     first, width = rows[0], max(len(row.cells) for row in rows)
     used = [at for at in range(width) if any("".join(row.cells[at : at + 1]).strip() for row in rows)]
     _check_widths(rows, used[-1] + 1, file)
+    _note_empty_rows(rows, parsed, file)
     rows = [_Row(line, [cells[at] for at in used]) for line, cells in rows]
     names = [cell.strip() for cell in rows[0].cells] if _starts_with_header(rows) else None
     if names is None and _counts_from_zero(rows[0].cells):
         note(f"Line {first.line} of {file} is taken as data. If it is a header, give the columns names.")
     elif names and any(map(_is_number, names)):
         note(f"Line {first.line} of {file} is taken as the header: {quoted(names)}.")
+    if names is None and (empty := sorted(set(range(width)) - set(used))):
+        note(f"Column {empty[0] + 1} of {file} is empty, so it is left out. For missing values, write NaN.")
     if not (body := rows[1:] if names else rows):
         raise InputError(f"{file} has the header {quoted(names or ())}, but no rows below it. Add the data.")
     columns = list(np.array([row.cells for row in body], object).T)
@@ -129,14 +139,14 @@ def read_table(file: File) -> Table:
 
 
 def _parse(file: File) -> list[_Row]:
-    import clevercsv  # slow to import
-
     text = decode_unicode(file.read(), file)
     if "\0" in text:
         line = text.count("\n", 0, text.index("\0")) + 1
         raise InputError(f"{file} has a NUL character in line {line}, so it is damaged or is not text. Save it as CSV.")
-    dialect = clevercsv.Detector().detect(text[: text.find("\n", _SAMPLE) + 1 or None], delimiters=_DELIMITERS)
-    delimiter = (dialect and dialect.delimiter) or ","
+    if stated := _STATED_DELIMITER.match(text):
+        delimiter, text = stated[1], text[stated.end() :]  # an empty line stays, so the others keep their numbers
+    else:
+        delimiter = _delimiter(text[: text.find("\n", _SAMPLE) + 1 or None])
     reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True, strict=True)
     rows, line = [], 1
     try:
@@ -148,8 +158,27 @@ def _parse(file: File) -> list[_Row]:
     return rows
 
 
+def _delimiter(sample: str) -> str:
+    """Numbers with spaces between them, as `numpy.savetxt` writes, are columns unless they could be thousands."""
+    import clevercsv  # slow to import
+
+    lines = sample.strip().splitlines()
+    if all(map(_REAL.fullmatch, sample.lower().replace("nan", "0").split())) and "\t" not in sample:
+        return "," if all(map(_GROUPED.fullmatch, lines)) or len(lines) == len(sample.split()) else " "
+    dialect = clevercsv.Detector().detect(sample, delimiters=_DELIMITERS)
+    return (dialect and dialect.delimiter) or ","
+
+
+def _note_empty_rows(kept: list[_Row], parsed: list[_Row], file: File) -> None:
+    """An empty row among the data may stand for missing values, and without it the later rows move up."""
+    lines, is_column = {row.line for row in kept}, len(kept[0].cells) == 1
+    between = (row for row in parsed if len(kept) > 2 and kept[1].line < row.line < kept[-1].line)
+    if empty := [row.line for row in between if row.line not in lines and (row.cells or is_column)]:
+        note(f"Line {empty[0]} of {file} is empty, so it is left out. For missing values, write NaN.")
+
+
 def _without_titles(rows: list[_Row], file: File) -> list[_Row]:
-    """Drops the lines of one cell above a header, such as a title, a comment or Excel's `sep=;`."""
+    """Drops the lines of one cell above a header, such as a title or a comment."""
     start = next((at for at, row in enumerate(rows) if row.filled > 1), 0)
     has_header = rows[start].filled == max(row.filled for row in rows) and _starts_with_header(rows[start:])
     if not start or not has_header or any(row.cells[0].strip() == "" for row in rows[:start]):
@@ -185,12 +214,18 @@ def _counts_from_zero(cells: list[str]) -> bool:
 
 
 def _starts_with_header(rows: list[_Row]) -> bool:
-    """Whether the first row has only words, or a word above a number, or the column numbers that pandas writes."""
+    """Whether the first row has only words, or the column numbers that pandas writes.
+
+    A row such as `age,2023,2024` counts too, if a name is above a number and its numbers are whole and rising.
+    """
     top, below = rows[0].cells, rows[1].cells if len(rows) > 1 else []
     words = [number_in(cell) is None and not _is_number(cell) for cell in top]
     if any(words):
-        above_number = (is_word and _is_number(cell) for is_word, cell in zip(words, below, strict=False))
-        return not any(map(_is_number, top)) or any(above_number)
+        if not (figures := [cell.strip() for cell in top if _is_number(cell)]):
+            return True
+        pairs = zip(words, top, below, strict=False)
+        has_name = any(is_word and name.strip()[:1].isalpha() and _is_number(cell) for is_word, name, cell in pairs)
+        return has_name and all(map(str.isdecimal, figures)) and bool((np.diff(list(map(float, figures))) > 0).all())
     if top[0] == "":
         return _counts_from_zero(top[1:]) and below[:1] == ["0"]
     return _counts_from_zero(top) and bool(below) and all("." in cell for cell in below)
