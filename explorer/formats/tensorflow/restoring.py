@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Mapping
 from typing import Any
 
 from explorer.errors import ModelError
 from explorer.evaluator import Machine, Memory, Program
+from explorer.evaluator.engine import Kernel
 from explorer.evaluator.readonly import read_only
 from explorer.evaluator.runner import run
 from explorer.formats.tensorflow.checkpoint import Checkpoint
-from explorer.graph import Network, Node, Provider
+from explorer.graph import Handle, Network, Node, Provider
 from explorer.graph.pruning import demanded
 from explorer.graph.traversal import reachable
+from explorer.graph.types import UNKNOWN
 from explorer.io.protobuf import text
 from explorer.notes import note
 from explorer.ops.state.variables import Declared
@@ -57,7 +60,7 @@ def _runnable_parts(network: Network, initialiser: Node) -> list[Node]:
     runnable = []
     for part in (node for node in reachable([initialiser], grouped) if not grouped(node)):
         needed = (each for node in demanded(network, (), [part]) for each in node.walk())
-        if lacking := sorted(node.title for node in needed if node.op.kernel_provider is Provider.NONE):
+        if lacking := sorted(node.title for node in needed if _is_unknown(node)):
             note(f"The model's initialiser '{part.name}' was skipped, because {lacking[0]} cannot run.")
         else:
             runnable.append(part)
@@ -75,8 +78,24 @@ def _restore_originals(network: Network, state: dict[str, Any]) -> None:
             state.setdefault(original.handle.key, state[copy.handle.key])
 
 
+def _is_unknown(node: Node) -> bool:
+    return node.op.kernel_provider is Provider.NONE
+
+
+def _skip(node: Node, *operands: Any) -> tuple[()]:
+    note(f"{node.title} cannot run, so the saved state that it would restore is missing.")
+    return ()
+
+
 def _run(network: Network, targets: list[Node], memory: Memory, consequence: str) -> None:
-    machine = Machine(Program(network, (), targets, zero_trip_types=lambda loop, operands: []), {}, memory)
+    def kernel(node: Node, default: Kernel) -> Kernel:
+        """Custom ops that make and restore a resource of their own must not keep the variables from being restored."""
+        if _is_unknown(node) and not node.inputs and len(node.outputs) == 1:
+            return lambda: Handle(node.name, UNKNOWN)
+        return functools.partial(_skip, node) if _is_unknown(node) and not node.outputs else default
+
+    program = Program(network, (), targets, zero_trip_types=lambda loop, operands: [], kernels=kernel)
+    machine = Machine(program, {}, memory)
     run(machine, _MAX_RESTORING_STEPS)
     if not machine.finished:
         raise ModelError(f"The model's {consequence}. {machine.failure or f'{targets[0].title} never ends.'}")

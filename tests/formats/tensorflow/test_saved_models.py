@@ -136,3 +136,11 @@ def test_only_the_branch_that_an_index_names_is_live(models):
     dead = {model.network.node(name).op_type for name in debugger.dead}
     assert "AddV2" in dead and "Neg" not in dead
     assert model.cost() and model.draw().svg
+
+
+def test_a_custom_resource_does_not_stop_the_restore_function(models):
+    file = models / "mutable_tables" / "saved_model.pb"
+    renamed = file.read_bytes().replace(b"LookupTableImportV2", b"ImportOfACustomKind")
+    file.write_bytes(renamed.replace(b"MutableDenseHashTableV2", b"TableOfSomeCustomKindV2"))
+    with pytest.warns(UserWarning, match="ImportOfACustomKind .* cannot run"):
+        assert not explorer.load(file.parent).session().state
