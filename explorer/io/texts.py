@@ -75,15 +75,23 @@ def parse_json(data: bytes, where: object, convert: Callable[[dict[str, Any]], A
         raise not_utf8(where, error.object.count(b"\n", 0, error.start) + 1) from None
     except json.JSONDecodeError as error:
         before = re.split(r"\r\n?|\n", error.doc[: error.pos])  # json counts only \n as a line ending
-        raise syntax_error(where, "JSON", error.msg, error.doc, len(before), len(before[-1]) + 1) from None
+        rest = error.doc[error.pos :].rstrip()
+        has_spare_comma = rest.startswith(("]", "}")) and error.doc[: error.pos].rstrip().endswith(",")
+        cause = "A comma cannot follow the last item" if has_spare_comma else error.msg
+        is_whole = rest.endswith(("]", "}")) and not rest.startswith('"')
+        place = len(before), len(before[-1]) + 1
+        raise syntax_error(where, "JSON", cause, error.doc, *place, is_whole=is_whole) from None
     except (RecursionError, ValueError) as error:
         raise syntax_error(where, "JSON", str(error)) from None
 
 
 def syntax_error(
-    where: object, language: str, cause: str, text: str = "", line: int = 0, column: int = 1
+    where: object, language: str, cause: str, text: str = "", line: int = 0, column: int = 1, *, is_whole: bool = False
 ) -> ModelError:
-    """An error that quotes the offending line of `text`, if that is known. Lines and columns count from 1."""
+    """An error that quotes the offending line of `text`, if that is known. Lines and columns count from 1.
+
+    `is_whole` says that the text is known not to be truncated.
+    """
     cause = cause[:300].strip().rstrip(".")
     lines = re.split(r"\r\n?|\n", text)
     is_typed = getattr(where, "is_typed", False)  # `where` is a File, or a name
@@ -93,7 +101,7 @@ def syntax_error(
     rest = lines[line - 1][column - 1 :]
     # A parser may point at the last word that it read, or at the start of a string that never ends.
     is_at_end = len(rest.split()) <= 1 or "ending quote" in cause or "Unterminated" in cause
-    may_be_cut = is_at_end and not is_typed and not "".join(lines[line:]).strip()
+    may_be_cut = is_at_end and not (is_typed or is_whole) and not "".join(lines[line:]).strip()
     if (not may_be_cut or rest.strip() == "}") and (missing := missing_bracket(lines, line, column)):
         (line, column, cause), may_be_cut = missing, False
     advice = "It ends there, so it may be a truncated file. Get it again, or correct it" if may_be_cut else "Correct it"
