@@ -17,7 +17,7 @@ from explorer.inputs.files.images import Image
 from explorer.inputs.files.tables import as_table
 from explorer.inputs.preparation import (
     Inputs,
-    as_tensor,
+    as_tensors,
     conform_input,
     inputs_by_name,
     inputs_called,
@@ -149,16 +149,14 @@ class InputSpec:
             return dataclasses.replace(self, given=rest, text=texts).read(model)
         opened, settings = open_inputs(network, self.given), normalisation(self.mean, self.std)
         images = {**self._images, **{name: data for name, data in opened.items() if isinstance(data, Image)}}
-        given = {
-            name: conform_input(network, name, as_tensor(network, name, data, settings), copy=True)
-            for name, data in opened.items()
-        }
+        tensors = as_tensors(network, opened, settings)
+        given = {name: conform_input(network, name, data, copy=True) for name, data in tensors.items()}
         if isinstance(self.given, str | os.PathLike):
-            files = dict.fromkeys(given, _absolute(self.given))
+            files = dict.fromkeys(opened, _absolute(self.given))
         elif as_table(self.given) is None:
             for key, data in inputs_by_name(network, self.given).items():
                 (name,) = inputs_called(network, key)
-                is_text = isinstance(data, str) and given[name].dtype == object  # the value of a string input
+                is_text = isinstance(data, str) and given[name].dtype == object and name not in images
                 if isinstance(data, str | os.PathLike) and not is_text:
                     files[name] = _absolute(data)
         return dataclasses.replace(self, given=given, _files=files, _images=images)

@@ -24,12 +24,16 @@ from explorer.inputs.files.table_tensors import as_column, is_column_input, tabl
 from explorer.inputs.files.tables import as_table, is_series
 from explorer.inputs.preprocessing import Settings, preprocessing_for
 from explorer.inputs.text.prompts import encode_inputs, split_text
+from explorer.io.texts import decode_string
 from explorer.io.writing import remember_input
+from explorer.ops.base.decoders import decoders_of
 from explorer.solver import Fact
 from explorer.solver.checking import bind_sizes
 
 Inputs: TypeAlias = Any
 """A dict by name, a list in order, the only input's value, a table, text, or the path of a file or folder."""
+
+_PIXEL_MASK = "pixel_mask"  # the input of DETR and its relatives that tells an image from its padding
 
 
 def prepare_inputs(
@@ -48,7 +52,7 @@ def read_inputs(network: Network, inputs: Inputs, state: Mapping[str, Any] | Non
     """The inputs by name, with files read, and text, images and sounds as arrays. They are not checked yet."""
     texts, rest = split_text(network, inputs)
     if texts is None:
-        return {name: as_tensor(network, name, data) for name, data in open_inputs(network, inputs).items()}
+        return as_tensors(network, open_inputs(network, inputs))
     remember_input(network, inputs)
     given = prepare_inputs(network, rest)
     return encode_inputs(network, texts, {**(state or {}), **given}) | given
@@ -70,7 +74,9 @@ def open_inputs(network: Network, inputs: Inputs) -> dict[str, Any]:
             raise InputError(f"The input '{name}' is given twice, once as {key!r}. Give it once.")
         expected = network.values[name].declared
         # An untrusted file must not be able to name other files.
-        if not is_stored and _is_path(data, expected):
+        if not is_stored and expected.dtype == STRING and _takes_image_files(network, name):
+            data = _opened_images(network, name, data)
+        elif not is_stored and _is_path(data, expected):
             remember_input(network, data)
             data = _read_one(network, name, data)
         elif not isinstance(data, str):
@@ -79,9 +85,37 @@ def open_inputs(network: Network, inputs: Inputs) -> dict[str, Any]:
     return found
 
 
-def as_tensor(network: Network, name: str, data: Any, image_settings: Settings | None = None) -> Any:
+def _takes_image_files(network: Network, name: str) -> bool:
+    return any(decoder.takes_image_files for _, decoder in decoders_of(network, name))
+
+
+def _opened_images(network: Network, name: str, data: Any) -> Any:
+    """Reads the paths among the strings for an input whose images the model decodes. A list may be a batch."""
+    if isinstance(data, list | tuple):
+        items = (_opened_images(network, name, each) for each in data)
+        return [decode_string(each.encoded()) if isinstance(each, Image) else each for each in items]
+    if isinstance(data, os.PathLike) or (isinstance(data, str) and os.path.isfile(data)):
+        remember_input(network, data)
+        return _read_one(network, name, data)
+    return as_image(data) or data
+
+
+def as_tensors(network: Network, opened: Mapping[str, Any], image_settings: Settings | None = None) -> dict[str, Any]:
+    """Converts each of the opened inputs. An image also gives a detector's mask, in which all its pixels count."""
+    tensors = {name: _as_tensor(network, name, data, image_settings) for name, data in opened.items()}
+    image = next((tensors[name] for name, data in opened.items() if isinstance(data, Image)), None)
+    mask = _required_types(network).get(_PIXEL_MASK) if image is not None and image.ndim == 4 else None
+    if image is not None and mask and len(mask.shape or ()) == 3 and _PIXEL_MASK not in tensors:
+        sizes = zip(mask.shape or (), (len(image), *image.shape[2:]), strict=True)
+        tensors[_PIXEL_MASK] = np.ones([size if isinstance(size, int) else own for size, own in sizes], mask.dtype)
+    return tensors
+
+
+def _as_tensor(network: Network, name: str, data: Any, image_settings: Settings | None) -> Any:
     """Converts a table, a column, an image or a sound for an input. Any other data is unchanged."""
     what, expected = f"Input '{name}'", network.values[name].declared
+    if isinstance(data, Image) and expected.dtype == STRING:
+        return np.array(decode_string(data.encoded()), STRING, ndmin=len(expected.shape or ()))
     if isinstance(data, Image):
         steps = preprocessing_for(network, image_settings)
         return from_image(what, data, network.values[name], steps, channels_last=format_of(network).channels_last)
@@ -116,6 +150,8 @@ def inputs_by_name(network: Network, inputs: Inputs) -> Mapping[Any, Any]:
     if (table := as_table(inputs)) is not None:
         return table_inputs(table, {name: network.values[name].declared for name in required or all_names})
     names = required or all_names
+    if len(names) == 2 and _PIXEL_MASK in names and (isinstance(inputs, Image) or as_image(inputs)):
+        return {name: inputs for name in names if name != _PIXEL_MASK}
     if len(names) == 1 and not _is_list_of_inputs(inputs, network.values[names[0]].declared, len(all_names)):
         return {names[0]: inputs}
     if not isinstance(inputs, list | tuple):

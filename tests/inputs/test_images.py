@@ -4,6 +4,7 @@ import dataclasses
 import json
 import struct
 import zlib
+from pathlib import Path
 
 import numpy as np
 import onnx
@@ -17,6 +18,7 @@ from explorer.graph import Quantisation
 from explorer.inputs.files.image_tensors import from_image
 from explorer.inputs.files.images import as_image
 from explorer.inputs.preprocessing import Preprocessing
+from tests.formats.tensorflow.writing import text_of
 from tests.inputs.test_inputs import received
 from tests.inputs.test_media import PIXELS, image
 from tests.support.models import from_text
@@ -197,3 +199,27 @@ def test_the_code_of_a_run_prepares_its_image_in_the_same_way(folder):
     exec(code.partition("view =")[0].partition("debugger =")[0], names := {})
     assert "photo.png" in code
     np.testing.assert_allclose(names["inputs"].data(names["model"])["x"][0], (PIXELS / 255 - MEAN) * 4, 1e-6)
+
+
+@pytest.mark.parametrize("form", [str, Path, PIL.Image.open, lambda path: {"x": str(path)}, lambda path: {"x": path}])
+def test_a_model_that_decodes_images_is_given_the_file(form, tmp_path):
+    (path := tmp_path / "photo.png").write_bytes(image())
+    (tmp_path / "m.pbtxt").write_text(text_of("x = Placeholder() f[] dtype=DT_STRING \n y = DecodeJpeg(x)"))
+    model = explorer.load(tmp_path / "m.pbtxt")
+    for inputs in (form(path), explorer.InputSpec(form(path)).data(model)):
+        assert [each.tolist() for each in model.run(inputs).values()] == [PIXELS.tolist()]
+
+
+@pytest.mark.parametrize(("declared", "shape"), [("n, h, w", (1, *PIXELS.shape[:2])), ("n, 64, 64", (1, 64, 64))])
+def test_an_image_gives_a_detector_its_mask(declared, shape, given):
+    model = from_text(f"g (float[n, 3, h, w] x, int64[{declared}] pixel_mask) => (y) {{ y = Identity(pixel_mask) }}")
+    picture = given(image())
+    for inputs in (picture, {"x": picture}, explorer.InputSpec(picture).data(model)):
+        np.testing.assert_array_equal(model.run(inputs)["y"], np.ones(shape, np.int64), strict=True)
+
+
+def test_the_inputs_tab_states_a_conversion_once(folder):
+    view = explore(explorer.load(folder / "model.onnx"), explorer.InputSpec(folder / "photo.png"))
+    assert "layout NHWC" in view._banner.html
+    send(view, view._drawer, "upload", memoryview(image()), fields={"mean": "0.5"}, key="0", name="other.png")
+    assert "layout NHWC" not in replies(view) and "layout NHWC" in " ".join(view._workspace.input_notes)

@@ -27,6 +27,8 @@ _SAMPLE_SIDE = 64
 class DecodeImage(Decoder):
     """Decodes an image file to [height, width, channels]. The frames of an animation get a further, first axis."""
 
+    takes_image_files = True
+
     kind: str | None
     """The format that the op is for, in Pillow's spelling. It takes most others too. None for any format."""
     dtype: DType

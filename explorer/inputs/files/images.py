@@ -8,7 +8,7 @@ import re
 import sys
 import warnings
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -40,6 +40,19 @@ class Image:
     source: str
     frames: int = 1
     """How many pages or frames there are. Of an animation, only the first is in `pages`."""
+    content: bytes = b""
+    """The file that the image was read from. Empty for a Pillow object."""
+
+    def encoded(self) -> bytes:
+        """The image's own file, or else its pixels as a PNG file of 8 bits."""
+        if self.content:
+            return self.content
+        import PIL.Image
+
+        page, file = self.pages[0], io.BytesIO()
+        pixels = (page >> 8 * (page.itemsize - 1)).astype(np.uint8)
+        PIL.Image.fromarray(pixels[..., 0] if pixels.shape[-1] == 1 else pixels).save(file, "PNG")
+        return file.getvalue()
 
 
 def as_image(data: Any) -> Image | None:
@@ -59,7 +72,7 @@ def read_image(file: File) -> Image | None:
 
     content = file.read()
     with _decoding(str(file)), PIL.Image.open(io.BytesIO(content), formats=formats) as picture:
-        return _decoded(picture, content, str(file))
+        return replace(_decoded(picture, content, str(file)), content=content)
 
 
 @contextlib.contextmanager

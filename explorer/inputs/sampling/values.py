@@ -12,12 +12,12 @@ import numpy as np
 from explorer.dims import symbols_of
 from explorer.graph import Array, Network
 from explorer.graph.dtypes import BOOL, FLOAT32, STRING, DType, integer_range, is_float, is_integer
-from explorer.graph.traversal import ancestors, copy_chain
+from explorer.graph.traversal import copy_chain
 from explorer.inputs.indexing import indexed_sizes
 from explorer.inputs.sampling.sizes import number_for
 from explorer.io.texts import decode_string
 from explorer.ops.array.creation import Constant
-from explorer.ops.base.decoders import Decoder
+from explorer.ops.base.decoders import decoders_of
 from explorer.solver import Fact
 from explorer.solver.facts import is_symbolic
 from explorer.solver.inference import Inference
@@ -75,11 +75,10 @@ def _encoded(network: Network, name: str, shape: tuple[int, ...], rng: np.random
         op = getattr(network.producer(copy_chain(network, operand)[-1]), "op", None)
         return op.weight.array if isinstance(op, Constant) else None
 
-    for node in network.nodes:
-        if isinstance(node.op, Decoder) and name in ancestors(network, node.inputs[:1]):
-            operands = list(map(constant, node.inputs))
-            samples = [decode_string(node.op.sample(rng, *operands)) for _ in range(math.prod(shape))]
-            return np.array(samples, STRING).reshape(shape)
+    for node, decoder in decoders_of(network, name):
+        operands = list(map(constant, node.inputs))
+        samples = [decode_string(decoder.sample(rng, *operands)) for _ in range(math.prod(shape))]
+        return np.array(samples, STRING).reshape(shape)
     return None
 
 
