@@ -29,6 +29,7 @@ _FORMATS = {
     "WEBP": rb"RIFF....WEBP",
     "PPM": rb"P[1-6]\s",
 }
+_DEEP_FORMATS = ("PNG", "TIFF")  # those that can have 16 bits
 _BYTES_PER_PIXEL = 16  # four channels of float32
 _BITS_PER_SAMPLE, _PLANAR_CONFIGURATION = 258, 284  # TIFF tags
 
@@ -92,7 +93,7 @@ def _decoding(subject: str) -> Iterator[None]:
 
 def _content_of(picture: Any) -> bytes:
     """The PNG or TIFF file that Pillow opened, which may hold more than the object shows. Empty if it is gone."""
-    if picture.format in ("PNG", "TIFF"):
+    if picture.format in _DEEP_FORMATS:
         with contextlib.suppress(OSError, ValueError):
             if isinstance(picture.fp, io.BytesIO):
                 return picture.fp.getvalue()
@@ -130,7 +131,7 @@ def _page(picture: Any, content: bytes, source: str, pages: int) -> Array:
         return _deep_grey(upright, source)
     colour = "L" if upright.mode in ("1", "L", "LA") else "RGB"
     pixels = np.atleast_3d(np.asarray(upright.convert(colour + "A" * upright.has_transparency_data)))
-    deep = deep_colour(content, picture.tell(), upright=True) if content else None
+    deep = deep_colour(content, picture.tell(), upright=True) if content and picture.format in _DEEP_FORMATS else None
     # The user may have drawn on the object, and then its own 8 bits are what counts.
     compared = slice(3 if "transparency" in picture.info else 4)  # Pillow tells a transparent colour by 8 bits
     return deep if deep is not None and np.array_equal(deep[..., compared] >> 8, pixels[..., compared]) else pixels
