@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import enum
 import functools
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from explorer.api.debugger import Debugger
@@ -189,7 +189,7 @@ class Workspace:
             return lambda: None
         self.call = self.session.calls
         self._adopt_inputs(debugger, spec)
-        return functools.partial(self._start, debugger, self.input_notes)
+        return functools.partial(self._start, debugger)
 
     def open_on_debugger(self, debugger: Debugger) -> None:
         if session := session_of_past_call(debugger):
@@ -208,7 +208,7 @@ class Workspace:
         if self.debugger and self.debugger.furthest_step < MAX_STEPS:
             self.apply(self.spec)  # the run stays, unless the trials find better samples
         self.input_notes = list(dict.fromkeys([*notes, *self.input_notes]))
-        self.notice = " ".join([*self.input_notes, self.notice]).strip()
+        self.notice = " ".join([*notes, self.notice]).strip()
 
     def _adopt_inputs(self, debugger: Debugger, spec: InputSpec) -> None:
         """Records the inputs of a run that uses no samples. An optional input that it leaves out is to stay empty."""
@@ -218,17 +218,14 @@ class Workspace:
         given = spec.data(self.model, self.session.state if self.session else None)
         self.sources = {name: Source.GIVEN if name in given else Source.FED_BACK for name in debugger.inputs}
 
-    def _start(self, debugger: Debugger, notes: Sequence[str] = ()) -> None:
-        """Runs the model once, and stays where that fails or is cancelled. Otherwise goes back to the start.
-
-        `notes` join the notice. They are for inputs that did not come from the Inputs tab, which shows its own.
-        """
+    def _start(self, debugger: Debugger) -> None:
+        """Runs the model once, and stays where that fails or is cancelled. Otherwise goes back to the start."""
         try:
             debugger.resume()
             if debugger.error is None:
                 debugger.seek(0)
         finally:
-            self.notice = " ".join([*notes, *self._hand_over(debugger)])
+            self.notice = " ".join([*self.input_notes, *self._hand_over(debugger)])
             self.attach(debugger)
 
     def _hand_over(self, debugger: Debugger) -> list[str]:

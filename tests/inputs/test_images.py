@@ -22,7 +22,7 @@ from tests.formats.tensorflow.writing import text_of
 from tests.inputs.test_inputs import received
 from tests.inputs.test_media import PIXELS, image
 from tests.support.models import from_text
-from tests.widgets.driving import explore, replies, send
+from tests.widgets.driving import explore, replies, send, words
 
 pytestmark = pytest.mark.filterwarnings("ignore:Input 'x' is")
 
@@ -221,5 +221,7 @@ def test_an_image_gives_a_detector_its_mask(declared, shape, given):
 def test_the_inputs_tab_states_a_conversion_once(folder):
     view = explore(explorer.load(folder / "model.onnx"), explorer.InputSpec(folder / "photo.png"))
     assert "layout NHWC" in view._banner.html
-    send(view, view._drawer, "upload", memoryview(image()), fields={"mean": "0.5"}, key="0", name="other.png")
-    assert "layout NHWC" not in replies(view) and "layout NHWC" in " ".join(view._workspace.input_notes)
+    send(view, view._drawer, "tab", key="Inputs")
+    assert "layout NHWC" in words(view._drawer)
+    send(view, view._drawer, "upload", memoryview(image()), fields={"mean": "0.4"}, key="0", name="other.png")
+    assert (replies(view) + words(view._drawer)).count("layout NHWC") == 1

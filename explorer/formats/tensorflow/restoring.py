@@ -18,6 +18,7 @@ from explorer.graph.traversal import reachable
 from explorer.graph.types import UNKNOWN
 from explorer.io.protobuf import text
 from explorer.notes import note
+from explorer.ops.array.creation import Constant
 from explorer.ops.state.variables import Declared
 
 INIT_SIGNATURE = "__saved_model_init_op"
@@ -90,9 +91,12 @@ def _skip(node: Node, *operands: Any) -> tuple[()]:
 def _run(network: Network, targets: list[Node], memory: Memory, consequence: str) -> None:
     def kernel(node: Node, default: Kernel) -> Kernel:
         """Custom ops that make and restore a resource of their own must not keep the variables from being restored."""
-        if _is_unknown(node) and not node.inputs and len(node.outputs) == 1:
-            return lambda: Handle(node.name, UNKNOWN)
-        return functools.partial(_skip, node) if _is_unknown(node) and not node.outputs else default
+        if not _is_unknown(node):
+            return default
+        sources = (getattr(network.producer(name), "op", None) for name in node.inputs)
+        if len(node.outputs) == 1 and all(isinstance(source, Constant) for source in sources):
+            return lambda *settings: Handle(node.name, UNKNOWN)
+        return default if node.outputs else functools.partial(_skip, node)
 
     program = Program(network, (), targets, zero_trip_types=lambda loop, operands: [], kernels=kernel)
     machine = Machine(program, {}, memory)

@@ -64,10 +64,11 @@ class InputsTab(Tab):
         purpose = "Forget the shapes, sizes, assumptions, names and seed. Your data stays"
         reset = button("Reset", "reset_inputs", title=purpose) if self._is_edited else None
         caveat = "The shapes in the graph hold only for such inputs." if self._is_narrowed else None
+        notes = [note for note in workspace.input_notes if note not in workspace.notice]  # that is on show already
         return tag(
             "form",
             self._text_field(),
-            tag("div", self._input_table(), (tag("p", tag("small", note)) for note in workspace.input_notes)),
+            tag("div", self._input_table(), (tag("p", tag("small", note)) for note in notes)),
             self._image_fields(),
             tag("div", self._size_fields()),
             tag("div", assume, self._rename_field(), submit("Apply"), reset),
