@@ -15,7 +15,7 @@ _INDEX = "start.ipynb"
 
 
 class Copies(NamedTuple):
-    index: Path
+    start: Path
     """The current edition's start page."""
     outdated: list[str]
     """The names of the learner's copies of which a newer edition exists."""

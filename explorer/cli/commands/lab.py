@@ -119,9 +119,9 @@ def _start_notebook(folder: Path) -> Path:
     if copies.outdated:
         remark(
             f"'{folder}' holds {count(len(copies.outdated), 'notebook')} from an older release of the course. "
-            f"Your copies are unchanged. The newer versions are beside them, and {copies.index.name} links to both."
+            f"Your copies are unchanged. The newer versions are beside them, and {copies.start.name} links to both."
         )
-    return copies.index
+    return copies.start
 
 
 def _model_notebook(folder: Path, model: Path, switch: str) -> Path:
