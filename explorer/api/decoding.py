@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from explorer.analysis.generation.choice import as_logits
 from explorer.analysis.generation.decoders import check_callable, find_scores, stated_roles
 from explorer.analysis.generation.prompt import media_inputs, prompt_ids
+from explorer.analysis.generation.stepping import call_inputs, has_room, last_logits, plain_row
 from explorer.api.model import Model
 from explorer.api.session import Session
 from explorer.errors import InputError
@@ -21,7 +21,6 @@ from explorer.inputs.text.ports import Ports, find_ports
 from explorer.inputs.text.roles import Role, vocabulary_size
 from explorer.inputs.text.seen import Tokens
 from explorer.inputs.text.tokenizer import Encoding, Tokenizer
-from explorer.phrases import count
 
 
 class Source(NamedTuple):
@@ -53,17 +52,9 @@ class Decoder:
     def ids_of(self, prompt: Any, role: Role = Role.IDS) -> list[int]:
         return _ids_for(self.model, self.ports.named(role) or "", prompt, self.model.tokenizer)
 
-    def has_room_for(self, tokens: int) -> bool:
-        room = self.ports.fixed_length(Role.MASK if self.ports.remembers else Role.IDS)
-        return room is None or tokens <= room
-
-    def inputs_for(self, tokens: Sequence[int], cached: int, given: Mapping[str, Any]) -> dict[str, Any]:
-        """The inputs for the tokens after the `cached` ones. The constants in `given` are in the session already."""
-        new = tokens[cached:]
-        arrays = self.ports.for_tokens([_plain(new)], cached)
-        functions = {name: each for name, each in given.items() if callable(each) and name in self.model.inputs}
-        computed = {name: function(cached, len(new)) for name, function in functions.items()}
-        return {name: array for name, array in arrays.items() if name not in given} | computed
+    def own(self, given: Mapping[str, Any]) -> dict[str, Any]:
+        """Those of the user's inputs that are for this model."""
+        return {name: data for name, data in given.items() if name in self.model.inputs}
 
     def own_source(self, prompt: Any, given: Mapping[str, Any]) -> Source | None:
         """The prompt as inputs, if the graph holds an encoder too."""
@@ -75,7 +66,7 @@ class Decoder:
     def open(self, source: Source, given: Mapping[str, Any], earlier: Mapping[str, Any]) -> Session:
         """A session whose state holds the first cache and all constant inputs. `earlier` are a first call's outputs."""
         ports, network = self.ports, self.model.network
-        held = self._conditioning(source, given) | {name: given[name] for name in given if name in self.model.inputs}
+        held = self._conditioning(source, given) | self.own(given)
         held |= {name: earlier[output] for name in ports.caches if (output := output_for(name, earlier))}
         held = prepare_inputs(network, held)
         empty = ports.empty_caches(ports.for_tokens([Encoding([0], [0])]) | held)
@@ -106,8 +97,8 @@ class Decoder:
                 found.setdefault(name, states)
             width = states.shape[1] if states.ndim > 1 else length
             length = length or width
-            return found | ports.for_source([_plain([0] * length)], width=max(width, length))
-        return found | (ports.for_source([_plain(source.ids)]) if length else {})
+            return found | ports.for_source([plain_row([0] * length)], width=max(width, length))
+        return found | (ports.for_source([plain_row(source.ids)]) if length else {})
 
 
 def encode(encoder: Model, prompt: Any, tokenizer: Tokenizer | None, given: Mapping[str, Any]) -> Source:
@@ -117,7 +108,7 @@ def encode(encoder: Model, prompt: Any, tokenizer: Tokenizer | None, given: Mapp
     ids: list[int] = []
     if name := ports.named(Role.IDS):
         ids = _ids_for(encoder, name, prompt, tokenizer)
-        inputs = ports.for_tokens([_plain(ids)])
+        inputs = ports.for_tokens([plain_row(ids)])
     elif names := _unknown(ports, own):
         inputs = media_inputs(encoder.network, names[0], prompt)
     else:
@@ -142,7 +133,7 @@ class Decoding:
     @property
     def is_full(self) -> bool:
         """Whether a model of fixed length has no room for the tokens."""
-        return not self._decoder.has_room_for(len(self.tokens))
+        return not has_room(self._decoder.ports, len(self.tokens))
 
     @property
     def new(self) -> range:
@@ -172,10 +163,10 @@ class Decoding:
         """Makes the call that scores the next token, and returns its scores."""
         inputs, decoder = self.next_inputs(), self._decoder
         new = len(self.new)
-        return _last_logits(self._call(inputs, len(self.tokens))[decoder.scores], new)
+        return last_logits(self._call(inputs, len(self.tokens))[decoder.scores], new)
 
     def _inputs(self, end: int) -> dict[str, Any]:
-        return self._decoder.inputs_for(self.tokens[:end], self._cached, self._given)
+        return call_inputs(self._decoder.ports, self.tokens[:end], self._cached, self._decoder.own(self._given))
 
     def _call(self, inputs: Mapping[str, Any], end: int) -> Mapping[str, Any]:
         results, ports = self.session.run(inputs), self._decoder.ports
@@ -190,53 +181,8 @@ class Decoding:
         return results
 
 
-class NextToken(NamedTuple):
-    """How a session of a decoder goes on by one token."""
-
-    decoder: Decoder
-    given: Mapping[str, Any] = {}
-    choose: Callable[[Array, int], int] = lambda logits, _position: int(logits.argmax())
-
-    @classmethod
-    def greedy(cls, session: Session) -> NextToken | None:
-        """For a session that no generation made. None unless it carries a decoder's whole cache."""
-        try:
-            decoder = Decoder(session.model, feedback=session.feedback)
-        except InputError:
-            return None
-        is_carried = decoder.ports.remembers and decoder.ports.caches.keys() <= set(session.feedback.values())
-        return cls(decoder) if is_carried and not decoder.ports.batch_last else None
-
-    def inputs(self, session: Session, seen: Tokens) -> dict[str, Any] | None:
-        """The inputs that follow the session's last call, which has `seen` some tokens. None if that is not known."""
-        decoder, ports, last = self.decoder, self.decoder.ports, session.debug(call=-1)
-        tokens, mask = list(seen.all or ()), last.inputs.get(ports.named(Role.MASK) or "")
-        if not tokens or np.size(last.inputs[ports.named(Role.IDS) or ""]) != len(seen.new):
-            return None
-        if (ports.fixed_length() or 1) > 1:  # only the mask tells the tokens from the padding
-            if mask is None:
-                return None
-            tokens = tokens[: np.count_nonzero(mask)]
-        if not decoder.has_room_for(len(tokens) + 1):
-            raise InputError(f"There is no next token: the model has room for only {count(len(tokens), 'token')}.")
-        logits = _last_logits(last.value(decoder.scores), len(tokens) - len(seen.past or ()))
-        cached, fed_back = len(tokens) if ports.remembers else 0, session.feedback.values()
-        unchanged = {name: data for name, data in last.inputs.items() if name not in fed_back}
-        return unchanged | decoder.inputs_for([*tokens, self.choose(logits, len(tokens))], cached, self.given)
-
-
-def _last_logits(scores: Array, new: int) -> Array:
-    """The scores after the last of the `new` tokens of a call. Any later rows are for padding."""
-    rows = scores.reshape(-1, scores.shape[-1])
-    return as_logits(rows[min(new, len(rows)) - 1])
-
-
 def _ids_for(model: Model, name: str, prompt: Any, tokenizer: Tokenizer | None) -> list[int]:
     return prompt_ids(prompt, tokenizer, vocabulary_size(model._inference(), name))
-
-
-def _plain(ids: Sequence[int]) -> Encoding:
-    return Encoding(list(ids), [0] * len(ids))
 
 
 def _unknown(ports: Ports, given: Mapping[str, Any]) -> list[str]:

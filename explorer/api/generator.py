@@ -11,7 +11,8 @@ import numpy as np
 from explorer.analysis.generation import layouts
 from explorer.analysis.generation.choice import Sampling
 from explorer.analysis.generation.special_tokens import special_tokens
-from explorer.api.decoding import Decoder, Decoding, NextToken, Source, encode
+from explorer.analysis.generation.stepping import NextToken
+from explorer.api.decoding import Decoder, Decoding, Source, encode
 from explorer.api.model import Model, load
 from explorer.errors import InputError, suggestion
 from explorer.graph import Array
@@ -84,7 +85,7 @@ class Generator:
             step = max(position - len(self._opening), 0)
             return sampling.choose(self.allowed(logits, step), step)
 
-        return NextToken(self.decoder, self._given, choose)
+        return NextToken(self.decoder.ports, self.decoder.scores, self.decoder.own(self._given), choose)
 
     def allowed(self, logits: Array, step: int) -> Array:
         """The logits, with minus infinity for each token that the model's settings rule out at this step."""

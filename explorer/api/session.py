@@ -36,9 +36,9 @@ from explorer.views import summaries
 from explorer.views.display import Display, Displayed
 
 if TYPE_CHECKING:
+    from explorer.analysis.generation.stepping import NextToken
     from explorer.analysis.labels.finder import LabelFinder
     from explorer.api.debugger import Debugger
-    from explorer.api.decoding import NextToken
     from explorer.api.model import Model
 
 
@@ -177,12 +177,17 @@ class Session(Displayed, Observable):
         >>> session.tokens().all
         (3, 4, 5)
         """
-        from explorer.api.decoding import NextToken  # it imports this module
+        from explorer.analysis.generation.stepping import NextToken  # on first use, to keep `import explorer` quick
 
         if not (seen := self.tokens() if self.calls else None):
             return None
-        self._next_token = self._next_token or NextToken.greedy(self)
-        return self._next_token.inputs(self, seen) if self._next_token else None
+        self._next_token = self._next_token or NextToken.greedy(self.model._inference(), self.feedback)
+        if self._next_token is None:
+            return None
+        last = self.debug(call=-1)
+        unchanged = {name: data for name, data in last.inputs.items() if name not in self.feedback.values()}
+        changed = self._next_token.inputs(seen, last.inputs, last.value)
+        return changed and unchanged | changed
 
     def _call_number(self, call: int) -> int:
         """Checks the number of a call that was made. A negative one counts from the end."""

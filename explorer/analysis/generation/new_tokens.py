@@ -87,9 +87,9 @@ def _cuts(data: Array, new: range, width: int) -> Iterator[tuple[str, Array]]:
     """An axis of size `width` may run over the new tokens, as queries do, over all, as keys do, or over neither."""
     spans = dict.fromkeys([range(width), range(new.stop), new])
     for choice in itertools.product(*(spans if size == width else [range(size)] for size in data.shape)):
-        parts = [slice(span.start, span.stop) for span in choice]
+        parts = tuple(slice(span.start, span.stop) for span in choice)
         texts = (
             ":" if len(span) == size else f"{span.start}:{span.stop}"
             for span, size in zip(choice, data.shape, strict=True)
         )
-        yield ", ".join(texts), data[(*parts, ...)]
+        yield ", ".join(texts), np.asarray(data[parts])

@@ -30,7 +30,7 @@ def tokens_of_rows(first: Tokens, inputs: Mapping[str, Any], roles: Mapping[str,
     ids = inputs[input_with(Role.IDS, roles) or ""]
     if np.size(ids) == len(first.new):
         return [first]
-    batched = {name: inputs[name] for name in roles if np.shape(inputs.get(name))[:1] == (len(ids),)}
+    batched = {name: inputs[name] for name in roles if np.shape(inputs.get(name, 0))[:1] == (len(ids),)}
     rows = ({name: data[at : at + 1] for name, data in batched.items()} for at in range(len(ids)))
     return [tokens for row in rows if (tokens := tokens_in(row, roles, () if first.past == () else None))]
 
