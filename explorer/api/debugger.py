@@ -492,7 +492,7 @@ class Debugger(Displayed, Observable):
     def labels(self, name: str, data: Any = None) -> dict[int, Sequence[str]]:
         """For `plot` and `TensorView`: the labels on each axis of a value that runs over tokens or scores classes.
 
-        An axis that cannot be shown to do so has no entry. Nor does any axis of tokens in a batch of several texts.
+        An axis that cannot be shown to do so has no entry. In a batch, a label lists the tokens of all texts.
 
         Args:
             name: The name of the value.
