@@ -93,6 +93,11 @@ class Facts(Displayed, Mapping[str, Fact]):
         [4, 6]
         """
         if symbol not in self.input_symbols:
+            if symbol in self.model.infer().input_symbols:
+                raise InputError(
+                    f"The symbol {symbol!r} is fixed or renamed in these facts. "
+                    f"Use facts that leave it free, as in model.infer().nearest_sizes({symbol!r}, {size})."
+                )
             raise InputError(f"The inputs have no symbol {symbol!r}.{suggestion(str(symbol), self.input_symbols)}")
         conditions = [each.condition for each in self._inference.requirements]
         return nearest_sizes(conditions, symbol, {symbol: whole_number(size, "size")})

@@ -131,3 +131,9 @@ def test_renaming_every_symbol_changes_no_size(name):
 def test_a_bad_name_is_refused(names, problem):
     with pytest.raises(InputError, match=problem):
         from_text(FOUND).infer(rename=names)
+
+
+def test_nearest_sizes_of_a_symbol_that_the_inputs_have_fixed_says_how_to_ask():
+    facts = explorer.examples.load("edges").infer({"image": "float32[1, 1, 3, 3]"})
+    with pytest.raises(explorer.ExplorerError, match=r"fixed or renamed.*model\.infer\(\)\.nearest_sizes\('W', 3\)"):
+        facts.nearest_sizes("W", 3)
