@@ -51,3 +51,9 @@ def test_arrow_keys_slide_the_window(lab):
     here.click()
     lab.page.keyboard.press("ArrowDown")
     expect(widget.locator(".tgx-tensor .readout")).to_contain_text("[0, 0, 2, 2]")
+
+    lab.python("view.layout.width = '380px'")
+    expect(widget).to_have_css("width", "380px")
+    plot, working, tabs = (widget.locator(f".tgx-{part}").bounding_box() for part in ("inspector", "element", "drawer"))
+    assert plot["y"] < working["y"] < tabs["y"] and working["width"] > 370
+    assert panel.evaluate("panel => panel.scrollHeight <= panel.clientHeight")

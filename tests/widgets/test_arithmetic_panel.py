@@ -124,3 +124,13 @@ def test_a_cache_leads_into_the_call_that_filled_it_and_to_its_token(tmp_path):
     assert (view.trail[-1].name, view.trail[-1].call, view.call) == ("present_key", 0, 2)
     assert "<span>cat</span><mark>sat</mark><span>on</span>" in panel.html
     view.close()
+
+
+def test_a_previous_state_leads_to_the_step_before():
+    text = "m (float[3, 1, 2] x, float[1, 6, 2] w, float[1, 6, 2] r) => (y) { y = GRU<hidden_size = 2>(x, w, r) }"
+    view = explore(explorer.load(proto_from_text(text)))
+    panel = point(view, "y", 2, 0, 0, 1)
+    follow(view, "hidden_states[1, 0, 0, 1]")
+    assert view.trail[-1].value == view.debugger.value("y")[1, 0, 0, 1]
+    assert "The previous state is the one after step 0." in plain(panel.html)
+    view.close()
