@@ -80,3 +80,4 @@ def test_the_previous_states_of_an_lstm_lead_back_step_by_step(direction, order)
         assert np.flatnonzero(told.reads["in0"].any((1, 2))).tolist() == sorted(steps)
         assert [picture.name for picture in told.pictures()] == ["in0", "in1", "in2", told.name]
     assert told.follow(told.terms[0]).node is None
+    assert not told.reads["in2"].any()  # the first step starts from zeros

@@ -79,8 +79,10 @@ def recurrent_links(y: Tensor, operands: Operands, backwards: Sequence[bool], ga
         gate = (np.arange(rows) % r.shape[1] // hidden).reshape(1, -1, *[1] * len(rest))  # the biases come twice
         own = along(weights, y, [direction, Table(unit, np.arange(rows).reshape(-1, hidden).T), *rest])
         every = along(weights, y, [direction, None, *rest])
-        yield only(own.where(is_active), np.isin(gate, list(gates.own)))
-        yield only(every.where(is_active), np.isin(gate, list(gates.shared)))
+        # With no initial state, the first step multiplies the recurrent weights by 0.
+        is_used = is_later if weights is r and not h and np.isfinite(r.data).all() else is_active
+        yield only(own.where(is_used), np.isin(gate, list(gates.own)))
+        yield only(every.where(is_used), np.isin(gate, list(gates.shared)))
         yield only(every.where(is_later), np.isin(gate, list(gates.earlier)))
     if lengths:
         yield along(lengths, y, [batch])
@@ -131,8 +133,9 @@ class Step:
         return total + bias[self.direction, row] if bias else total
 
     def from_state(self, gate: int, unit: int, states: Expression) -> Expression:
-        (_, _, r, bias, *_), row = self.operands, gate * self.hidden + unit
-        total = Fold("sum", states * r[self.direction, row])
+        (_, _, r, bias, _, h, *_), row = self.operands, gate * self.hidden + unit
+        starts_from_zero = not h and not 0 <= self.previous_time < self.operands.ends[self.sample]
+        total = Fold("sum", states * r[self.direction, row].unless(starts_from_zero))
         return total + bias[self.direction, r.shape[1] + row] if bias else total
 
     def both(self, gate: int, unit: int, states: Expression) -> Expression:
