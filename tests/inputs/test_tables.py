@@ -56,6 +56,7 @@ def test_a_csv_file_is_a_matrix_however_it_was_saved(text, encoding, csv):
     ("text", "words"),
     [
         ("Members,\n,\nage,member\n30.5,1\n-4,0\n", "starts on line 3"),
+        ("30.5,1\n,\n-4,0\n", "Line 2 of .* is empty"),
         ("30.5,,1\n-4,,0\n", "Column 2 of .* is empty"),
         ("age,member\n30.5,1\n,\n-4,0\n", "Line 3 of .* is empty"),
         (pd.DataFrame(MATRIX, columns=["age", "member"]).to_csv(), "taken as an index"),

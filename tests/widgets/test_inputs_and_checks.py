@@ -111,7 +111,7 @@ def test_python_sets_the_same_inputs(view):
 
 
 def test_shapes_can_be_stated_for_a_model_that_cannot_run():
-    view = explore(from_text("g (float[] a, float[] b) => (y) { y = Add(a, b) }"))
+    view = explore(from_text("g (float[] a, float[] b) => (y, z) { y = Add(a, b) z = my.Both(a, b) }", my=1))
     apply(view, fact_0="float32[2, 3]")
     assert str(view.facts["a"]) == "float32[2, 3]" and "Supply the input 'b'" in replies(view)
     apply(view, fact_1="float32[3]")

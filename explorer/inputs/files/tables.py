@@ -120,7 +120,6 @@ def read_table(file: File) -> Table:
     first, width = rows[0], max(len(row.cells) for row in rows)
     used = [at for at in range(width) if any("".join(row.cells[at : at + 1]).strip() for row in rows)]
     _check_widths(rows, used[-1] + 1, file)
-    _note_empty_rows(rows, parsed, file)
     rows = [_Row(line, [cells[at] for at in used]) for line, cells in rows]
     names = [cell.strip() for cell in rows[0].cells] if _starts_with_header(rows) else None
     if names is None and _counts_from_zero(rows[0].cells):
@@ -131,6 +130,7 @@ def read_table(file: File) -> Table:
         note(f"Column {empty[0] + 1} of {file} is empty, so it is left out. For missing values, write NaN.")
     if not (body := rows[1:] if names else rows):
         raise InputError(f"{file} has the header {quoted(names or ())}, but no rows below it. Add the data.")
+    _note_empty_rows(body, parsed, file)
     columns = list(np.array([row.cells for row in body], object).T)
     if names and len(names) > 1 and names[0] in ("", "Unnamed: 0"):
         note(f"The first column of {file} has no name, so it is taken as an index and left out.")
@@ -172,7 +172,7 @@ def _delimiter(sample: str) -> str:
 def _note_empty_rows(kept: list[_Row], parsed: list[_Row], file: File) -> None:
     """An empty row among the data may stand for missing values, and without it the later rows move up."""
     lines, is_column = {row.line for row in kept}, len(kept[0].cells) == 1
-    between = (row for row in parsed if len(kept) > 2 and kept[1].line < row.line < kept[-1].line)
+    between = (row for row in parsed if kept[0].line < row.line < kept[-1].line)
     if empty := [row.line for row in between if row.line not in lines and (row.cells or is_column)]:
         note(f"Line {empty[0]} of {file} is empty, so it is left out. For missing values, write NaN.")
 
