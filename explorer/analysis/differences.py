@@ -149,7 +149,7 @@ def largest_finite(tensor: Array) -> float:
 
 
 def _largest_exact_integer(tensor: Array) -> float:
-    return float(2 ** (ml_dtypes.finfo(tensor.dtype).nmant + 1))  # type: ignore[no-untyped-call]
+    return float(2 ** (ml_dtypes.finfo(tensor.dtype).nmant + 1))
 
 
 def _is_whole(tensor: Array, limit: float) -> bool:

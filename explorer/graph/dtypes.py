@@ -56,7 +56,7 @@ def is_integer(dtype: DType) -> bool:
 
 @functools.cache
 def integer_range(dtype: DType) -> tuple[int, int]:
-    limits = ml_dtypes.iinfo(dtype)  # type: ignore[no-untyped-call]
+    limits = ml_dtypes.iinfo(dtype)
     return int(limits.min), int(limits.max)
 
 
@@ -65,5 +65,11 @@ def finite_range(dtype: DType) -> tuple[float, float]:
     """The lowest and the highest finite value of an integer or float type."""
     if is_integer(dtype):
         return integer_range(dtype)
-    limits = ml_dtypes.finfo(dtype)  # type: ignore[no-untyped-call]
+    limits = ml_dtypes.finfo(dtype)
     return float(limits.min), float(limits.max)
+
+
+@functools.cache
+def machine_epsilon(dtype: DType) -> float:
+    """The gap between 1 and the next number of a float type."""
+    return float(ml_dtypes.finfo(dtype).eps)

@@ -6,7 +6,6 @@ import functools
 from collections import defaultdict
 from collections.abc import Sequence
 
-import ml_dtypes
 import numpy as np
 
 from explorer.analysis.compare.layouts import sample_places
@@ -14,6 +13,7 @@ from explorer.analysis.compare.module_side import ModuleSide
 from explorer.analysis.differences import difference, is_inexact
 from explorer.formats.torch.eager_run import ModuleCall
 from explorer.graph import Array
+from explorer.graph.dtypes import machine_epsilon
 
 _HUGE = 1e30  # such numbers stand for infinity in masks, and say nothing about a tensor's scale
 _SHARE_OF_DIGITS = 0.6
@@ -75,12 +75,7 @@ def is_equal(one: Array, other: Array) -> bool:
 def _allowed(one: Array, other: Array) -> float:
     if not is_inexact(one):
         return 0.0
-    return max(_epsilon(one.dtype), _epsilon(other.dtype)) ** _SHARE_OF_DIGITS
-
-
-@functools.cache
-def _epsilon(dtype: np.dtype) -> float:
-    return float(ml_dtypes.finfo(dtype).eps)  # type: ignore[no-untyped-call]
+    return max(machine_epsilon(one.dtype), machine_epsilon(other.dtype)) ** _SHARE_OF_DIGITS
 
 
 def _sample(array: Array) -> Array:

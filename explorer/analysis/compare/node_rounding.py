@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Container
 from typing import Any
 
-import ml_dtypes
 import numpy as np
 
 from explorer.analysis.compare.lockstep import ValuePair
@@ -13,7 +12,7 @@ from explorer.analysis.differences import Difference, Tolerance, largest_finite
 from explorer.debugger.float_tensors import float_tensors
 from explorer.evaluator import Machine
 from explorer.graph import Array, Category, Node, OperandError
-from explorer.graph.dtypes import FLOAT32, DType, is_float
+from explorer.graph.dtypes import FLOAT32, is_float, machine_epsilon
 from explorer.graph.operation import as_results
 
 _ULPS = 200  # a long sum, or a difference of near numbers, loses a few bits
@@ -32,7 +31,7 @@ def usual_rounding(data: Any) -> float:
     if not (tensors := float_tensors([data])):
         return 0.0
     dtype = tensors[0].dtype
-    return (_ULPS if dtype.itemsize > 2 else _HALF_ULPS) * _epsilon(dtype)
+    return (_ULPS if dtype.itemsize > 2 else _HALF_ULPS) * machine_epsilon(dtype)
 
 
 class NodeRounding:
@@ -86,7 +85,7 @@ class NodeRounding:
             moved = list(wide)
             for at in varying:
                 ulps = _HALF_NOISE_ULPS if operands[at].itemsize == 2 else _NOISE_ULPS
-                noise = random.uniform(-ulps, ulps, wide[at].shape) * _epsilon(operands[at].dtype)
+                noise = random.uniform(-ulps, ulps, wide[at].shape) * machine_epsilon(operands[at].dtype)
                 moved[at] = np.asarray(wide[at] * (1 + noise), wide[at].dtype)
             return _result(node, name, moved)[where]
 
@@ -107,7 +106,3 @@ def _is_float(data: Any) -> bool:
 
 def _wide(tensor: Array) -> Array:
     return tensor.astype(FLOAT32) if tensor.itemsize < 4 else tensor
-
-
-def _epsilon(dtype: DType) -> float:
-    return float(ml_dtypes.finfo(dtype).eps)  # type: ignore[no-untyped-call]

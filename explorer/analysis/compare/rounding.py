@@ -12,7 +12,6 @@ from collections import defaultdict
 from collections.abc import Collection
 from typing import Any
 
-import ml_dtypes
 import numpy as np
 
 from explorer.analysis.compare.result import Place
@@ -20,7 +19,7 @@ from explorer.analysis.compare.sides import ModelSide, Run
 from explorer.analysis.differences import Difference, Tolerance, difference, is_inexact, largest_finite
 from explorer.evaluator import Kernel
 from explorer.graph import Category, Node
-from explorer.graph.dtypes import is_float
+from explorer.graph.dtypes import is_float, machine_epsilon
 
 _SHARE = 0.01  # of `rtol`
 _TRANSFORM_ULPS = 8  # for each point: onnxruntime's error grows with the length, unless that is a power of 2
@@ -87,7 +86,7 @@ def _perturbed(random: np.random.Generator, node: Node, kernel: Kernel) -> Kerne
     """Wraps the kernel of an arithmetic node, so that it gets slightly wrong operands."""
 
     def plus_noise(tensor: Any, scale: Any, ulps: int) -> Any:
-        epsilon = float(ml_dtypes.finfo(tensor.dtype).eps)  # type: ignore[no-untyped-call]
+        epsilon = machine_epsilon(tensor.dtype)
         return np.asarray(tensor + random.uniform(-ulps, ulps, tensor.shape) * epsilon * scale).astype(tensor.dtype)
 
     def moved(operand: Any) -> Any:

@@ -141,7 +141,7 @@ class Planner:
 
     def _is_in_range(self, array: Any) -> bool:
         largest = max(float(array.max(initial=0)), -float(array.min(initial=0)))
-        limit = float(ml_dtypes.finfo(self._dtype).max)  # type: ignore[no-untyped-call]
+        limit = float(ml_dtypes.finfo(self._dtype).max)
         return (largest if math.isfinite(largest) else largest_finite(array)) <= limit
 
     def _is_wide(self, name: str) -> bool:

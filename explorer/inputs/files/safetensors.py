@@ -25,7 +25,7 @@ def read_safetensors(file: File) -> dict[str, Array]:
     import safetensors  # few runs need it
 
     try:
-        stored = safetensors.deserialize(file.read())  # type: ignore[no-untyped-call]
+        stored = safetensors.deserialize(file.read())
     except safetensors.SafetensorError as error:
         raise InputError(f"{file} is a damaged or truncated safetensors file ({error}). {AGAIN}") from None
     tensors = {}

@@ -27,7 +27,7 @@ def stored_as(number: Real | None, dtype: DType) -> Real | None:
         return floats.float32(number) if dtype == FLOAT32 else number
     if dtype.itemsize != 2 or not isinstance(number, floats.Exact):
         return None
-    limits = ml_dtypes.finfo(dtype)  # type: ignore[no-untyped-call]
+    limits = ml_dtypes.finfo(dtype)
     is_normal = largest <= float(limits.max) and 1 / number.denominator >= float(limits.smallest_normal)
     return number if is_normal and number.fits(limits.nmant + 1) else None
 

@@ -34,7 +34,6 @@ Rounding = Literal["up", "down", "nearest"]
 
 _NATIVE_NUMBERS = frozenset(map(np.dtype, "?" + np.typecodes["AllInteger"] + np.typecodes["AllFloat"]))
 _POWER_OF_TWO = np.dtype(ml_dtypes.float8_e8m0fnu)
-_float_limits: Any = ml_dtypes.finfo  # it has no annotations
 _SPECIAL_TEXTS = {"nan": "NaN", "inf": "INF", "-inf": "-INF"}
 
 
@@ -51,7 +50,7 @@ def convert(x: Array, dtype: DType, saturate: bool = True, rounding: Rounding = 
     if dtype == _POWER_OF_TWO:
         return _to_power_of_two(x.astype(FLOAT64), saturate, rounding)
     if saturate and dtype.name.startswith("float8"):
-        limit = float(_float_limits(dtype).max)
+        limit = float(ml_dtypes.finfo(dtype).max)
         x = np.clip(x.astype(FLOAT64 if x.itemsize > 4 else FLOAT32), -limit, limit)
     return np.asarray(x).astype(dtype)
 
@@ -91,7 +90,7 @@ def bit_width(dtype: DType) -> int:
     if is_integer(dtype):
         low, high = integer_range(dtype)
         return (high - low).bit_length()
-    return int(_float_limits(dtype).bits)
+    return int(ml_dtypes.finfo(dtype).bits)
 
 
 _FNUZ = frozenset(map(parse_dtype, ("float8_e4m3fnuz", "float8_e5m2fnuz")))

@@ -60,7 +60,7 @@ class SeededUniform(Op):
         check_allocation(sizes, 16)
         count, words_each = math.prod(sizes), 1 + (self.dtype.itemsize == 8)
         if is_float(self.dtype):
-            steps = 2 ** (ml_dtypes.finfo(self.dtype).nmant + self.like_pytorch)  # type: ignore[no-untyped-call]
+            steps = 2 ** (ml_dtypes.finfo(self.dtype).nmant + self.like_pytorch)
             fractions = (self._bits(context, count, words_each) % steps / steps).astype(self.dtype)
             return (fractions * (high - low) + low).astype(self.dtype).reshape(sizes)
         if (span := int(high) - int(low)) < 1:

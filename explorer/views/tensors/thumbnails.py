@@ -148,7 +148,7 @@ def _cells(part: Array, mask: Array, kind: str) -> tuple[Array, Array]:
     part, mask = np.atleast_2d(part), np.atleast_2d(mask)
     numbers = part if is_numeric(part) else np.zeros(part.shape)
     raster = Raster.of(choose(Summary(numbers), kind, range(part.ndim)), _MOST_CELLS, _MOST_CELLS)
-    lit = Extremes.of(mask.reshape(-1, *mask.shape[-2:]), raster.block).high.any(axis=0)
+    lit = np.asarray(Extremes.of(mask.reshape(-1, *mask.shape[-2:]), raster.block).high.any(axis=0))
     colours = _blank(lit)
     if is_numeric(part):
         colours[..., :3] = _painted(raster, is_photo=kind == "image")
