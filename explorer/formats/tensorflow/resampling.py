@@ -11,6 +11,7 @@ import numpy as np
 from explorer.graph import Array, Category, OperandError
 from explorer.graph.dtypes import FLOAT32
 from explorer.graph.elements import Expression, Fold, Index, Link, Noted, Number, Table, Tensor, along, everywhere
+from explorer.graph.elements.links import AxisLink
 from explorer.graph.memory_limit import check_allocation
 from explorer.ops.base.checks import check_shape
 from explorer.ops.base.elements import per_region
@@ -209,7 +210,9 @@ class CropAndResize(Op):
         if not y.data.size:
             return []
         sides = (self._neighbours(y, images, box) for box in boxes.data)
-        axes = ([Table(0, rows.indices), Table(1, columns.indices), 2] for rows, columns in sides)
+        axes: Iterator[list[AxisLink]] = (
+            [Table(0, rows.indices), Table(1, columns.indices), 2] for rows, columns in sides
+        )
         return [per_region(images, y, owners.data, axes), along(boxes, y, [0, None]), along(owners, y, [0])]
 
     def formula(

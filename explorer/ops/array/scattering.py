@@ -230,7 +230,7 @@ class ScatterTokens(Op):
         tokens = self._tokens(cache.shape, new.shape[axis], starts)
         result = cache.copy()
         for sample, row in enumerate(tokens.reshape(len(cache), cache.shape[axis])):
-            lead = (sample, *[slice(None)] * (axis - 1))
+            lead: tuple[Any, ...] = (sample, *[slice(None)] * (axis - 1))
             result[*lead, row >= 0] = new[*lead, row[row >= 0]]
         return result
 

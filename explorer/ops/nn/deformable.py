@@ -72,7 +72,7 @@ class _MovedWindows(Op):
 
     def _corners(self, x: Tensor, offsets: Tensor) -> Iterator[tuple[Array, Array, Array]]:
         """For each of the four pixels around the samples: its row, its column and its weight. Padding has row -1."""
-        sides, inside = [], np.True_
+        sides, inside = [], np.array(True)
         for points, length in zip(self._points(x.shape[2:], offsets.data), x.shape[2:], strict=True):
             first, last = (-1, length) if self.fades else (0, length - 1)
             inside = inside & (points >= first) & (points < last + 1)
