@@ -184,7 +184,7 @@ class Generation(Displayed, GenerationBase):
         return decoding, inputs
 
     def compare(self, other: Generation | Sequence[int], **options: Any) -> GenerationComparison:
-        """Finds the first token at which two generations part. `explorer.compare(one, other)` does the same.
+        """Finds the first token at which two generations diverge, as `explorer.compare(one, other)` does.
 
         Args:
             other: A generation from the same prompt, or the new ids that another runtime gave.
@@ -201,7 +201,7 @@ class Generation(Displayed, GenerationBase):
 
 
 class GenerationComparison(Displayed):
-    """Where two generations part, and how close the choice was.
+    """Where two generations diverge, and how close the choice was.
 
     Attributes:
         token: The number of the first token that differs, or None.
@@ -209,8 +209,8 @@ class GenerationComparison(Displayed):
         margins: For each side, the logit of its own choice minus that of the other's. None for a list of ids.
 
     >>> generation = explorer.generate(explorer.examples.load("counting"), [0], tokens=3)
-    >>> parting = generation.compare([1, 2, 4])
-    >>> parting.verdict, parting.token, parting.ids
+    >>> divergence = generation.compare([1, 2, 4])
+    >>> divergence.verdict, divergence.token, divergence.ids
     ('diverge', 2, (3, 4))
     """
 
@@ -219,13 +219,14 @@ class GenerationComparison(Displayed):
         self._one, self._other = one, other if isinstance(other, Generation) else None
         if self._other and self._other.prompt_ids != one.prompt_ids:
             raise InputError("The two generations have different prompts or tokenizers. Give both the same.")
-        self._parting = parting = one._record.parting(other._record if isinstance(other, Generation) else other)
-        self.token, self.ids, self.margins = parting.token, parting.ids, parting.margins
+        theirs = other._record if isinstance(other, Generation) else other
+        self._divergence = divergence = one._record.divergence(theirs)
+        self.token, self.ids, self.margins = divergence.token, divergence.ids, divergence.margins
 
     @property
     def verdict(self) -> str:
         """One of "agree", for the same tokens; "diverge"; and "inconclusive" if one stops before the other or fails."""
-        return self._parting.verdict
+        return self._divergence.verdict
 
     @property
     def agrees(self) -> bool:
@@ -239,7 +240,7 @@ class GenerationComparison(Displayed):
 
     @functools.cached_property
     def comparison(self) -> Comparison | None:
-        """The call that scored `token`, compared node by node as by `compare_call()`. None if they do not part."""
+        """The call that scored `token`, compared node by node as by `compare_call()`. None if they do not diverge."""
         return None if self.token is None else self.compare_call()
 
     def compare_call(self, token: int | None = None, *, same_state: bool = False, **options: Any) -> Comparison:
@@ -248,7 +249,7 @@ class GenerationComparison(Displayed):
         If only one side has a cache, it is the comparison's model, and the other's values are cut to the new tokens.
 
         Args:
-            token: Any token up to the one at which they part, which is the default.
+            token: Any token up to the one at which they diverge, which is the default.
             same_state: Whether the other side gets the first side's cache, so that only this call's errors show.
             options: As for `explorer.compare`, such as `rtol` and `mapping`.
         """
@@ -269,10 +270,10 @@ class GenerationComparison(Displayed):
 
     def to_dict(self) -> dict[str, Any]:
         """Returns the result as plain data."""
-        return generations.parting_record(self._parting)
+        return generations.divergence_record(self._divergence)
 
     def _display(self) -> Display:
-        return generations.parting_display(self._parting)
+        return generations.divergence_display(self._divergence)
 
 
 def _cut_to_new_tokens(*sides: tuple[Decoding, Mapping[str, Any]]) -> UncachedSide:

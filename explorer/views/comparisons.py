@@ -52,7 +52,7 @@ def headline(result: ComparisonResult) -> str:
         place = f"{result.network.node(worst).title}{in_iteration(worst.value.iterations)}"
         return f"They diverge, and the most harm comes from {place}{_source(result.network.node(worst))}."
     if result.outcome.is_amplified_rounding:
-        reason = "They part because the model amplifies rounding errors"
+        reason = "They diverge because the model amplifies rounding errors"
         if result.outcome.fusions:
             return f"{reason}, and onnxruntime's fusions change those."
         return f"{reason}." if result.outcome.beyond_rounding else f"{reason}. No node is at fault."
@@ -61,8 +61,8 @@ def headline(result: ComparisonResult) -> str:
         fusions, place = result.outcome.fusions, f"{node.title}{in_iteration(first.iterations)}{_source(node)}"
         if fusions and all(node.name not in each.nodes for each in fusions):
             fused = result.network.node(fusions[0].nodes[-1])
-            return f"They part at {place}, and onnxruntime's fusion of {fused.title} changes the numbers."
-        return f"They part at {place}."
+            return f"They diverge at {place}, and onnxruntime's fusion of {fused.title} changes the numbers."
+        return f"They diverge at {place}."
     if result.doubt:
         return f"Inconclusive: {result.doubt}."
     unchecked = f"; {count(len(result.unmatched), 'value')} had no match" if result.unmatched else ""
@@ -127,7 +127,7 @@ def _first(result: ComparisonResult) -> Iterator[str]:
         return
     if not _first_is_worst(result) or first.sample is not None:
         sample = "" if first.sample is None else f", in sample {first.sample:,}"
-        yield f"They first part at {result.network.node(first.node).title}{in_iteration(first.iterations)}{sample}."
+        yield f"They first diverge at {result.network.node(first.node).title}{in_iteration(first.iterations)}{sample}."
     if first.name is None:
         ending = ", and all that was compared agrees." if result.outcome.stats else "."
         yield first.remark[0].upper() + first.remark[1:] + ending

@@ -1,4 +1,4 @@
-"""A generation, and the place where two part, as a Display and as plain data."""
+"""A generation, and the place where two diverge, as a Display and as plain data."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from explorer.analysis.generation.choice import probabilities
-from explorer.analysis.generation.record import Parting, Record, Stop
+from explorer.analysis.generation.record import Record, Stop, TokenDivergence
 from explorer.phrases import count
 from explorer.views.display import Display, Row, Section
 from explorer.views.words import significant
@@ -69,23 +69,23 @@ def record_of(record: Record) -> dict[str, Any]:
     }
 
 
-def parting_display(parting: Parting) -> Display:
-    ours, theirs, token = parting.ours, parting.theirs, parting.token
-    if token is None or parting.ids is None:
+def divergence_display(divergence: TokenDivergence) -> Display:
+    ours, theirs, token = divergence.ours, divergence.theirs, divergence.token
+    if token is None or divergence.ids is None:
         sides = (("model", ours), ("other", theirs))
         stops = [(name, early_stop(side)) for name, side in sides if side and side.stop.is_early]
-        lengths = len(ours.ids), len(parting.other_ids)
+        lengths = len(ours.ids), len(divergence.other_ids)
         rest = "" if lengths[0] == lengths[1] else f", but one side has {max(lengths):,}"
-        summary = f"{parting.verdict}: the same {count(min(lengths), 'token')}{rest}"
+        summary = f"{divergence.verdict}: the same {count(min(lengths), 'token')}{rest}"
         return Display("Generations", summary, [Section("Stopped early", stops, alarming=True)])
     before = ours.ids[max(token - _CONTEXT_TOKENS, 0) : token]
     context = repr(ours.tokenizer.decode(before)) if ours.tokenizer else str(before)
     rows = [
         (name, f"chose {_label(ours, own)}", *_closeness(side, token, own, rival))
-        for name, side, (own, rival) in (("model", ours, parting.ids), ("other", theirs, parting.ids[::-1]))
+        for name, side, (own, rival) in (("model", ours, divergence.ids), ("other", theirs, divergence.ids[::-1]))
     ]
     return Display(
-        "Generations", f"part at token {token}" + (f", after {context}" if before else ""), [Section("", rows)]
+        "Generations", f"diverge at token {token}" + (f", after {context}" if before else ""), [Section("", rows)]
     )
 
 
@@ -97,7 +97,7 @@ def _closeness(record: Record | None, step: int, own: int, rival: int) -> tuple[
     return f"{chances[own]:.1%} against {other:.1%}", f"by {significant(record.lead(step, rival), 3)} in the logits"
 
 
-def parting_record(parting: Parting) -> dict[str, Any]:
-    margins = [margin if margin is not None and math.isfinite(margin) else None for margin in parting.margins]
-    ids = parting.ids and list(parting.ids)
-    return {"verdict": parting.verdict, "token": parting.token, "ids": ids, "margins": margins}
+def divergence_record(divergence: TokenDivergence) -> dict[str, Any]:
+    margins = [margin if margin is not None and math.isfinite(margin) else None for margin in divergence.margins]
+    ids = divergence.ids and list(divergence.ids)
+    return {"verdict": divergence.verdict, "token": divergence.token, "ids": ids, "margins": margins}

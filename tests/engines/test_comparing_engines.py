@@ -43,7 +43,7 @@ def test_amplified_rounding_is_named_and_no_node_is_blamed(other):
     assert comparison.verdict == "diverge" and not comparison.culprits and not comparison.first.is_own
     assert "amplified_rounding" in kinds(comparison)
     assert "amplifies rounding errors. No node is at fault." in str(comparison)
-    assert "They part at" not in str(comparison) and "goes back to" not in str(comparison)
+    assert "They diverge at" not in str(comparison) and "goes back to" not in str(comparison)
 
 
 @pytest.mark.parametrize("error", [1e-4, 1e-2])

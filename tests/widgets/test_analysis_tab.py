@@ -62,7 +62,7 @@ def test_each_analysis_starts_from_the_tab_and_ends_with_its_inputs(tmp_path):
     assert view.analysis.first.node == view.selected == "negate"
     send(view, view._drawer, "compare", fields={"other": "absent.onnx"})
     assert "absent.onnx" in view._drawer.reply and not words(view._banner)
-    assert view.analysis is None and "They part" not in words(view._drawer) and "tints" not in view._graph._colours
+    assert view.analysis is None and "They diverge" not in words(view._drawer) and "tints" not in view._graph._colours
 
     click(view, view._drawer, "Forecast float16")
     assert label_of(view, "double") == "overflows"
@@ -115,7 +115,9 @@ def test_a_comparison_names_the_other_file_and_gives_its_causes_and_notes(tmp_pa
     send(view, view._drawer, "tab", key="Analyse")
     send(view, view._drawer, "compare", fields={"other": str(other)})
     shown, record = words(view._drawer), view.analysis.to_dict()
-    assert f"Compared with {other}. They part at Add 'add'" in shown and "The weight 'w' differs: absolute 3" in shown
+    assert (
+        f"Compared with {other}. They diverge at Add 'add'" in shown and "The weight 'w' differs: absolute 3" in shown
+    )
     assert record["causes"] and record["notes"] and all(each in shown for each in record["causes"] + record["notes"])
     assert "without your edits" in shown
 

@@ -1,4 +1,4 @@
-"""Comparisons of one graph on two engines. Those round differently, and a model may amplify that until they part."""
+"""Comparisons of one graph on two engines. Those round differently, and a model may amplify that until they diverge."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""The tokens of a generation with the scores that they were chosen from, and where two such records part."""
+"""The tokens of a generation with the scores that they were chosen from, and where two such records diverge."""
 
 from __future__ import annotations
 
@@ -51,7 +51,7 @@ class Record:
         logits = self.logits[step]
         return float(logits[self.ids[step]] - logits[rival]) if rival < len(logits) else float("inf")
 
-    def parting(self, other: Any) -> Parting:
+    def divergence(self, other: Any) -> TokenDivergence:
         """`other` is a Record, or ids."""
         theirs = other if isinstance(other, Record) else None
         if theirs and theirs.sampling != self.sampling:
@@ -60,10 +60,10 @@ class Record:
             )
         ids = theirs.ids if theirs else _as_ids(other)
         token = next((at for at, pair in enumerate(zip(self.ids, ids, strict=False)) if pair[0] != pair[1]), None)
-        return Parting(self, theirs, ids, token)
+        return TokenDivergence(self, theirs, ids, token)
 
 
-class Parting(NamedTuple):
+class TokenDivergence(NamedTuple):
     ours: Record
     theirs: Record | None
     other_ids: list[int]

@@ -62,7 +62,7 @@ class OptimisationJudge:
             place = "" if lowest.outcome.is_amplified_rounding else f" at {_culprit(lowest)[0].title}"
             if result.network.node(first.node).bodies and _has_same_values(result, lowest):
                 result = lowest  # it has looked inside the bodies
-            result.outcome.causes.append(f"onnxruntime parts from the model{place} without any optimisation too.")
+            result.outcome.causes.append(f"onnxruntime diverges from the model{place} without any optimisation too.")
         if not ours.engine_settings:
             self._judge_on_runtime(result, ours, inputs)
         return result

@@ -17,7 +17,7 @@ _IDS = re.compile(r"\[\s*(\d{1,18}(\s*,\s*\d{1,18})*)\s*\]")
 
 
 def add_to(commands: Commands) -> None:
-    failure = "a call that fails, scores that are NaN, or generations that part"
+    failure = "a call that fails, scores that are NaN, or generations that diverge"
     command = add_command(commands, generate, "decode with a language model", failure)
     command.add_argument(
         "prompt", metavar="PROMPT", help="text; ids, like '[1, 2]'; or a sound or image for an encoder"
@@ -40,7 +40,7 @@ def add_to(commands: Commands) -> None:
     sampling.add_argument("--temperature", type=float, metavar="T", help="divides the logits (default: 1)")
     sampling.add_argument("--top-k", type=int, metavar="K", help="sample among the K best tokens")
     sampling.add_argument("--top-p", type=float, metavar="P", help="sample among the best that add up to this chance")
-    command.add_argument("--compare", metavar="OTHER", help="decode with this model too, and find where they part")
+    command.add_argument("--compare", metavar="OTHER", help="decode with this model too, and find where they diverge")
     add_engine_options(command)
     add_engine_options(command, "OTHER", "--other-")
 
@@ -56,13 +56,13 @@ def generate(options: Namespace) -> int:
         return MODEL_IS_WRONG if generation.stopped == "not_finite" else SUCCESS
     tokenizer = generation.session.model.tokenizer
     other = _generation(options, options.compare, options.other_engine, options.other_provider, tokenizer)
-    parting = generation.compare(other)
+    divergence = generation.compare(other)
     if options.json:
-        print_json({"model": generation.to_dict(), "other": other.to_dict(), **parting.to_dict()})
+        print_json({"model": generation.to_dict(), "other": other.to_dict(), **divergence.to_dict()})
     else:
-        print(generation, other, parting, sep="\n\n")
+        print(generation, other, divergence, sep="\n\n")
     has_failed = any(each.stopped in ("not_finite", "failure") for each in (generation, other))
-    return SUCCESS if parting.agrees else MODEL_IS_WRONG if parting.ids or has_failed else NO_VERDICT
+    return SUCCESS if divergence.agrees else MODEL_IS_WRONG if divergence.ids or has_failed else NO_VERDICT
 
 
 def _generation(options: Namespace, path: str, engine: str, providers: list[str] | None, tokenizer: Any) -> Any:

@@ -27,7 +27,7 @@ def test_the_overlay(found):
         "grow": "diverges",
         "shift": "adds an error of its own",
     }
-    assert headline == "They part at Mul 'scale'."
+    assert headline == "They diverge at Mul 'scale'."
     assert [row.value for row in rows] == ["a", "y", "b", "t", "s"]
     assert {len(row.cells) for row in rows} == {len(columns)}
     assert explorer.compare(counting(), counting(step=2), {"n": 5}).overlay().rows[0].iterations == (1,)
@@ -85,7 +85,7 @@ def test_the_command(tmp_path, monkeypatch, capsys):
 
     assert tgx("one.onnx")[0] == tgx("onnxruntime")[0] == tgx("two.onnx", "--atol", "9")[0] == 0
     code, text = tgx("two.onnx", "--all")
-    assert (code, text.splitlines()[0]) == (1, "one.onnx against two.onnx: They part at Mul 'scale'.")
+    assert (code, text.splitlines()[0]) == (1, "one.onnx against two.onnx: They diverge at Mul 'scale'.")
     code, text = tgx("odd.onnx", "--json")
     record = json.loads(text)
     assert (code, record["verdict"], record["first"]["node"], record["first"]["absolute"]) == (

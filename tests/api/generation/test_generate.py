@@ -247,19 +247,22 @@ def with_other_activation():
 
 def test_two_generations_part_at_a_token_whose_call_is_compared():
     ours, theirs = (explorer.generate(proto, PROMPT_IDS) for proto in (decoders.cached(), with_other_activation()))
-    parting = explorer.compare(ours, theirs)
+    divergence = explorer.compare(ours, theirs)
     token = int(np.flatnonzero(np.array(ours.ids) != theirs.ids)[0])
-    assert token > 0 and (parting.verdict, parting.token, parting.ids) == (
+    assert token > 0 and (divergence.verdict, divergence.token, divergence.ids) == (
         "diverge",
         token,
         (ours.ids[token], theirs.ids[token]),
     )
     logits = reference_logits(PROMPT_IDS + ours.ids[:token])[-1]
     assert (
-        parting.margin == pytest.approx(logits.max() - logits[theirs.ids[token]], abs=1e-3) and parting.margins[1] > 0
+        divergence.margin == pytest.approx(logits.max() - logits[theirs.ids[token]], abs=1e-3)
+        and divergence.margins[1] > 0
     )
-    assert parting.comparison.first.node == parting.compare_call(same_state=True).first.node == "activation"
-    assert parting.comparison.inputs["position_ids"].item() == token + 2 and f"part at token {token}" in repr(parting)
+    assert divergence.comparison.first.node == divergence.compare_call(same_state=True).first.node == "activation"
+    assert divergence.comparison.inputs["position_ids"].item() == token + 2 and f"diverge at token {token}" in repr(
+        divergence
+    )
 
 
 def test_only_the_same_tokens_agree():
@@ -278,15 +281,17 @@ def test_tgx_generate(export, capsys):
     assert main(["generate", str(export), "[3, 4, 5]", "--compare", str(export), "--other-engine", "onnxruntime"]) == 0
     onnx.save(with_other_activation(), other := export.with_name("other.onnx"))
     assert main(["generate", str(export), PROMPT, "--compare", str(other)]) == 1
-    assert "part at token" in capsys.readouterr().out
+    assert "diverge at token" in capsys.readouterr().out
     assert main(["generate", str(export), PROMPT, "--tokens", "30"]) == 1
     assert main(["generate", str(export), ""]) == 2
 
 
 def test_the_options_of_compare_reach_the_call():
     ours, theirs = (explorer.generate(proto, PROMPT_IDS) for proto in (decoders.cached(), with_other_activation()))
-    parting = explorer.compare(ours, theirs, atol=1e3)
-    assert parting.verdict == "diverge" and parting.comparison.agrees and not parting.compare_call(atol=0).agrees
+    divergence = explorer.compare(ours, theirs, atol=1e3)
+    assert (
+        divergence.verdict == "diverge" and divergence.comparison.agrees and not divergence.compare_call(atol=0).agrees
+    )
     with pytest.raises(InputError, match="without `inputs`"):
         explorer.compare(ours, theirs, dataset=[])
 
@@ -304,8 +309,10 @@ def test_a_fault_that_shows_only_with_a_cache_is_named():
     append = next(node for node in proto.graph.node if node.output[0] == "present.0.decoder.value")
     append.name, append.input[:] = "append", append.input[::-1]
     whole, cached = (explorer.generate(each, PROMPT_IDS) for each in (decoders.uncached(), proto))
-    parting = whole.compare(cached)
-    assert parting.token > 0 and parting.compare_call(0).agrees and parting.compare_call(1).first.node == "append"
+    divergence = whole.compare(cached)
+    assert (
+        divergence.token > 0 and divergence.compare_call(0).agrees and divergence.compare_call(1).first.node == "append"
+    )
 
 
 @pytest.mark.parametrize("kind", DECODERS)
