@@ -10,14 +10,17 @@ from explorer.dims import minimum
 from explorer.graph import Array, OperandError
 from explorer.graph.dtypes import FLOAT32, INT32
 from explorer.ops.base.checks import check_shape
-from explorer.ops.detection.boxes import BoxSearch, best_first, padded_rows, suppress, suppress_softly
+from explorer.ops.detection.boxes import (
+    BoxSearch,
+    best_first,
+    padded_rows,
+    suppress,
+    suppress_softly,
+    with_ordered_corners,
+)
 from explorer.solver import Rules, Variable, given
 
 _NO_THRESHOLD = np.array(-np.inf, FLOAT32)
-
-
-def _ordered(boxes: Array) -> Array:
-    return np.sort(boxes.reshape(*boxes.shape[:-1], 2, 2), -2).reshape(boxes.shape)
 
 
 def _check_overlap(max_overlap: Array) -> None:
@@ -57,9 +60,11 @@ class SelectBoxes(BoxSearch):
         else:
             _check_overlap(max_overlap)
             if sigma:
-                picked, scores = suppress_softly(_ordered(boxes), scores, sigma.item(), min_score.item(), int(limit))
+                picked, scores = suppress_softly(
+                    with_ordered_corners(boxes), scores, sigma.item(), min_score.item(), int(limit)
+                )
             else:
-                picked = suppress(_ordered(boxes), order, max_overlap.item(), int(limit))
+                picked = suppress(with_ordered_corners(boxes), order, max_overlap.item(), int(limit))
         columns = [picked.astype(INT32)] if sigma is None else [picked.astype(INT32), scores[picked]]
         length = int(limit) if self.pads else len(picked)
         return *(padded_rows(column, length) for column in columns), np.array(len(picked), INT32)
@@ -103,7 +108,7 @@ class SelectDetections(BoxSearch):
             for label in range(classes):
                 own, rating = boxes[image, :, label], scores[image, :, label]
                 order = best_first(rating, rating > min_score)
-                picked = suppress(_ordered(own), order, max_overlap.item(), int(per_class))
+                picked = suppress(with_ordered_corners(own), order, max_overlap.item(), int(per_class))
                 rows.append(np.column_stack([own[picked], rating[picked], np.full(len(picked), label, FLOAT32)]))
             found = np.concatenate(rows)
             numbers[image] = min(len(found), length)

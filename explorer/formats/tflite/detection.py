@@ -9,7 +9,15 @@ import numpy as np
 from explorer.graph import Array, OperandError
 from explorer.graph.dtypes import FLOAT32, FLOAT64, INT32
 from explorer.ops.base.checks import check_rank, check_shape
-from explorer.ops.detection.boxes import BoxSearch, around, best_first, overlaps, padded_rows, suppress
+from explorer.ops.detection.boxes import (
+    BoxSearch,
+    around,
+    best_first,
+    overlaps,
+    padded_rows,
+    suppress,
+    with_ordered_corners,
+)
 from explorer.solver import Rules, Variable
 
 
@@ -98,7 +106,7 @@ class PaddedSuppression(BoxSearch):
         check_shape("boxes", boxes, (len(scores), 4))
         if size < 0 or (sigma is not None and sigma < 0):
             raise OperandError("its number of boxes and its sigma cannot be negative")
-        boxes = np.sort(boxes.reshape(-1, 2, 2), 1).reshape(-1, 4)
+        boxes = with_ordered_corners(boxes)
         scores, picked = scores.copy(), list[int]()
         candidates = np.flatnonzero(scores > lowest)
         while len(candidates) and len(picked) < size:

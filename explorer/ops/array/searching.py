@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from explorer.dims import Size, clamp, minimum, product
+from explorer.dims import minimum, product
 from explorer.graph import Array, Category, OperandError
 from explorer.graph.dtypes import INT64, STRING, DType
 from explorer.graph.elements import Expression, Index, Link, Noted, Tensor, along, apply
@@ -165,69 +165,6 @@ class Unique(Op):
         _follows(s, axis, size)
         for vector, length in ((firsts, count), (inverse, size), (counts, count)):
             s.shaped(vector, [length])
-
-
-class NonMaxSuppression(Op):
-    """Picks boxes from the highest score down, skipping any that overlaps too much with a picked box of its class.
-
-    Each row of the result is (batch, class, box).
-    """
-
-    category = Category.INDEX
-    lost_axis = "searched"
-
-    centred: bool = False
-    """A box is given by its centre and its size, rather than two opposite corners."""
-
-    def run(
-        self,
-        boxes: Array,
-        scores: Array,
-        limit: Array | None = None,
-        max_overlap: Array | None = None,
-        min_score: Array | None = None,
-    ) -> Array:
-        if scores.ndim != 3 or boxes.shape != (scores.shape[0], scores.shape[2], 4):
-            raise OperandError(
-                f"its boxes {list(boxes.shape)} and scores {list(scores.shape)} "
-                "must be [batch, boxes, 4] and [batch, classes, boxes]"
-            )
-        first, second = boxes[..., :2], boxes[..., 2:]
-        if self.centred:
-            first, second = first - second / 2, first + second / 2
-        low, high = np.minimum(first, second), np.maximum(first, second)
-        most, overlap = (0 if operand is None else operand.item() for operand in (limit, max_overlap))
-        picked = []
-        for batch, label in np.ndindex(scores.shape[:2]):
-            row = scores[batch, label]
-            eligible = np.arange(row.size) if min_score is None else np.flatnonzero(row > min_score.item())
-            order = eligible[np.argsort(-row[eligible], stable=True)]
-            picked += [(batch, label, box) for box in _suppress(low[batch], high[batch], order, most, overlap)]
-        return np.array(picked, INT64).reshape(-1, 3)
-
-    async def infer(
-        self, s: Rules, boxes: Variable, scores: Variable, limit: Variable | None = None, *thresholds: Variable | None
-    ) -> None:
-        s.equals(s.output.dtype, INT64)
-        batch, classes, count = s.ranked(scores, 3)
-        s.shaped(boxes, [batch, count, 4], why="it needs four numbers for each box that has a score")
-        each = 0 if limit is None else given(_at_most, count, limit.scalar.peek())
-        s.shaped(s.output, [s.data_dependent(at_most=batch * classes * each), 3])
-
-
-def _at_most(count: Size, limit: Size | None) -> Size:
-    return clamp(limit, 0, count) if isinstance(limit, int) and limit < 2**31 - 1 else count
-
-
-def _suppress(low: Array, high: Array, order: Array, limit: int, max_overlap: float) -> list[int]:
-    areas = (high - low).prod(-1)
-    picked: list[int] = []
-    while order.size and len(picked) < limit:
-        best, order = order[0], order[1:]
-        picked.append(best)
-        shared = np.maximum(np.minimum(high[best], high[order]) - np.maximum(low[best], low[order]), 0).prod(-1)
-        order = order[~(shared / (areas[best] + areas[order] - shared) > max_overlap)]
-    return picked
 
 
 class SearchSorted(Op):

@@ -44,6 +44,12 @@ def around(centres: Array, sizes: Array) -> Array:
     return np.concatenate([centres - sizes / 2, centres + sizes / 2], -1)
 
 
+def with_ordered_corners(boxes: Array) -> Array:
+    """Turns boxes that are given by any two opposite corners into their lower and upper corners."""
+    first, second = boxes[..., :2], boxes[..., 2:]
+    return np.concatenate([np.minimum(first, second), np.maximum(first, second)], -1)
+
+
 def regressed(anchors: Array, deltas: Array, extra: float = 0, max_log_growth: float = math.inf) -> Array:
     """Applies a detector's predictions: shifts in units of each anchor's size, then logarithms of its growth."""
     sizes = sides(anchors, extra)
@@ -56,10 +62,17 @@ def overlaps(one: Array, other: Array, extra: float = 0, bridges: bool = False) 
 
     If `bridges`, boxes with a gap of less than `extra` between them overlap.
     """
-    common = np.minimum(one[..., 2:], other[..., 2:]) - np.maximum(one[..., :2], other[..., :2])
-    shared = np.where(common >= -extra * bridges, common + extra, 0).prod(-1)
-    union = sides(one, extra).prod(-1) + sides(other, extra).prod(-1) - shared
+    widths, heights = (_lengths(one, other, axis, extra, bridges) for axis in (0, 1))
+    shared, area, other_area = (width * height for width, height in zip(widths, heights, strict=True))
+    union = area + other_area - shared
     return np.divide(shared, union, out=np.zeros_like(shared), where=shared > 0)
+
+
+def _lengths(one: Array, other: Array, axis: int, extra: float, bridges: bool) -> tuple[Array, Array, Array]:
+    """The lengths of the intersection and of both boxes along one axis. NumPy is slow on pairs of coordinates."""
+    low, high, other_low, other_high = one[..., axis], one[..., axis + 2], other[..., axis], other[..., axis + 2]
+    common = np.minimum(high, other_high) - np.maximum(low, other_low)
+    return np.where(common >= -extra * bridges, common + extra, 0), high - low + extra, other_high - other_low + extra
 
 
 def best_first(scores: Array, eligible: Array | None = None, limit: int = -1) -> Array:
@@ -86,7 +99,7 @@ def suppress(
     picked, worst = list[int](), np.zeros(len(order), boxes.dtype)
     while order.size and len(picked) != limit:
         picked.append(order[0])
-        order, worst = order[1:], np.fmax(worst[1:], overlap(boxes[order[0]], boxes[order[1:]]))
+        order, worst = order[1:], np.fmax(worst[1:], overlap(boxes[order[0]], boxes.take(order[1:], 0)))
         max_overlap *= decay if decay < 1 and max_overlap > 0.5 else 1
         kept = worst < max_overlap if inclusive else worst <= max_overlap
         order, worst = order[kept], worst[kept]

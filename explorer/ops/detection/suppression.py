@@ -1,4 +1,4 @@
-"""Non-maximum suppression over a batch of images and several classes, which also gives the scores of its picks."""
+"""Non-maximum suppression over a batch of images and several classes."""
 
 from __future__ import annotations
 
@@ -8,10 +8,10 @@ from typing import Any, Literal
 
 import numpy as np
 
-from explorer.graph import Array, OperandError
+from explorer.dims import Size, clamp
+from explorer.graph import Array, Category, OperandError
 from explorer.graph.dtypes import FLOAT32, INT64, DType
 from explorer.graph.memory_limit import check_allocation
-from explorer.ops.array.searching import NonMaxSuppression
 from explorer.ops.base.checks import check_rank, check_shape, padded_to
 from explorer.ops.base.precision import in_float32
 from explorer.ops.detection.boxes import (
@@ -23,8 +23,10 @@ from explorer.ops.detection.boxes import (
     state_results,
     suppress,
     suppress_softly,
+    with_ordered_corners,
 )
-from explorer.solver import Rules, Variable
+from explorer.ops.op import Op
+from explorer.solver import Rules, Variable, given
 
 _BOX_FOR_SCORE = "there must be a box for each score"
 
@@ -32,6 +34,54 @@ _BOX_FOR_SCORE = "there must be a box for each score"
 def _check_boxes(boxes: Array, scores: Array, width: int = 4) -> None:
     check_rank("tensor of scores", scores.ndim, 3, at_most=3)
     check_shape("boxes", boxes, (len(scores), scores.shape[2], width))
+
+
+class NonMaxSuppression(Op):
+    """Picks boxes from the highest score down, skipping any that overlaps too much with a picked box of its class.
+
+    Each row of the result is (batch, class, box).
+    """
+
+    category = Category.INDEX
+    lost_axis = "searched"
+
+    centred: bool = False
+    """A box is given by its centre and its size, rather than two opposite corners."""
+
+    def run(
+        self,
+        boxes: Array,
+        scores: Array,
+        limit: Array | None = None,
+        max_overlap: Array | None = None,
+        min_score: Array | None = None,
+    ) -> Array:
+        if scores.ndim != 3 or boxes.shape != (scores.shape[0], scores.shape[2], 4):
+            raise OperandError(
+                f"its boxes {list(boxes.shape)} and scores {list(scores.shape)} "
+                "must be [batch, boxes, 4] and [batch, classes, boxes]"
+            )
+        corners = with_ordered_corners(around(boxes[..., :2], boxes[..., 2:]) if self.centred else boxes)
+        most, overlap = (0 if operand is None else operand.item() for operand in (limit, max_overlap))
+        picked = []
+        for batch, label in np.ndindex(scores.shape[:2]):
+            row = scores[batch, label]
+            order = best_first(row, None if min_score is None else row > min_score.item())
+            picked += [(batch, label, box) for box in suppress(corners[batch], order, overlap, max(most, 0))]
+        return np.array(picked, INT64).reshape(-1, 3)
+
+    async def infer(
+        self, s: Rules, boxes: Variable, scores: Variable, limit: Variable | None = None, *thresholds: Variable | None
+    ) -> None:
+        s.equals(s.output.dtype, INT64)
+        batch, classes, count = s.ranked(scores, 3)
+        s.shaped(boxes, [batch, count, 4], why="it needs four numbers for each box that has a score")
+        each = 0 if limit is None else given(_at_most, count, limit.scalar.peek())
+        s.shaped(s.output, [s.data_dependent(at_most=batch * classes * each), 3])
+
+
+def _at_most(count: Size, limit: Size | None) -> Size:
+    return clamp(limit, 0, count) if isinstance(limit, int) and limit < 2**31 - 1 else count
 
 
 class ScoredSuppression(BoxSearch):
@@ -55,12 +105,11 @@ class ScoredSuppression(BoxSearch):
         return 4 if self.encoding in ("corner", "center") else 5
 
     def _decoded(self, boxes: Array) -> Array:
-        first, second = boxes[..., :2], boxes[..., 2:]
         match self.encoding:
             case "corner":
-                return np.concatenate([np.minimum(first, second), np.maximum(first, second)], -1)
+                return with_ordered_corners(boxes)
             case "center":
-                return around(first, second)
+                return around(boxes[..., :2], boxes[..., 2:])
         return boxes if self.encoding == "clockwise" else boxes * np.array([1, 1, 1, 1, -1], boxes.dtype)
 
     def _picks(

@@ -13,9 +13,10 @@ from explorer.ops.array.creation import EyeLike, OneHot
 from explorer.ops.array.indexing import Gather, GatherElements, GatherND
 from explorer.ops.array.padding import Pad, Trilu
 from explorer.ops.array.scattering import Combination, ScatterElements, ScatterND, ScatterTokens
-from explorer.ops.array.searching import Compress, NonMaxSuppression, NonZero, TopK, Unique
+from explorer.ops.array.searching import Compress, NonZero, TopK, Unique
 from explorer.ops.array.shuffling import DepthToSpace, ReverseSequence, SpaceToDepth
 from explorer.ops.base.wrappers import BoundOperands
+from explorer.ops.detection.suppression import NonMaxSuppression
 from explorer.ops.op import Op, int64s
 
 
