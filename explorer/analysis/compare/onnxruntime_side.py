@@ -18,7 +18,7 @@ from onnx.external_data_helper import uses_external_data
 
 from explorer.analysis.compare.sides import Follower, IsAwaited, ModelSide, Run
 from explorer.debugger.search import Iterations
-from explorer.engines.ort import import_onnxruntime
+from explorer.engines.ort import CPU, import_onnxruntime, quiet_options
 from explorer.engines.ort.engine import OnnxRuntimeEngine
 from explorer.engines.ort.values import is_numpy_type
 from explorer.errors import InputError, ModelError, NodeError
@@ -142,11 +142,9 @@ class Sessions:
         self._proto: onnx.ModelProto = network.source.model
 
     def _session(self, proto: onnx.ModelProto) -> Any:
-        options = self._module.SessionOptions()
-        options.graph_optimization_level = self._module.GraphOptimizationLevel.ORT_DISABLE_ALL
-        options.log_severity_level = 4  # its errors are raised as well
+        options = quiet_options()
         options.enable_cpu_mem_arena = False
-        return self._module.InferenceSession(proto.SerializeToString(), options, ["CPUExecutionProvider"])
+        return self._module.InferenceSession(proto.SerializeToString(), options, [CPU])
 
     def run_whole(self, inputs: Mapping[str, Any], meanwhile: Callable[[], None]) -> dict[str, Any]:
         """Returns every top-level value that NumPy can hold. Raises a NodeError if a node fails."""

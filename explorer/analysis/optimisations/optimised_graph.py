@@ -19,7 +19,7 @@ from onnx import helper
 from explorer.analysis.compare.constants import constant_names
 from explorer.analysis.compare.onnxruntime_side import Sessions, check_format
 from explorer.analysis.diff.changes import find_changes
-from explorer.engines.ort import import_onnxruntime
+from explorer.engines.ort import CPU, import_onnxruntime, quiet_options
 from explorer.errors import InputError, ModelError, NodeError
 from explorer.formats.loading import load_network
 from explorer.formats.registry import writable_format
@@ -131,15 +131,13 @@ def _optimise(network: Network, level: str, folder: Path) -> Path:
     if not hasattr(runtime.GraphOptimizationLevel, LEVELS[level]):
         raise InputError(f"onnxruntime {runtime.__version__} has no optimisation level '{level}'. Use 'all'.")
     writable_format(network, "optimised").save(network, lambda name: network.values[name].declared, source, {})
-    options = runtime.SessionOptions()
-    options.graph_optimization_level = getattr(runtime.GraphOptimizationLevel, LEVELS[level])
+    options = quiet_options(LEVELS[level])
     options.optimized_model_filepath = str(result)
-    options.log_severity_level = 4  # its errors are raised as well
     options.intra_op_num_threads = 1
     if any(path != source for path in folder.iterdir()):  # the weights are too large for one file
         options.add_session_config_entry("session.optimized_model_external_initializers_file_name", "optimised.data")
     try:
-        runtime.InferenceSession(str(source), options, ["CPUExecutionProvider"])
+        runtime.InferenceSession(str(source), options, [CPU])
     except Exception as error:  # its errors have no base of their own
         message = " ".join(str(error).replace(str(source), network.name).split())
         raise ModelError(

@@ -10,6 +10,7 @@ from typing import Any
 from explorer.errors import InputError
 
 ONNXRUNTIME = "onnxruntime"
+CPU = "CPUExecutionProvider"
 
 
 def import_onnxruntime() -> Any:
@@ -19,6 +20,15 @@ def import_onnxruntime() -> Any:
         raise InputError(
             "onnxruntime is not installed. Get it with: pip install 'tensor-graph-explorer[onnxruntime]'"
         ) from None
+
+
+def quiet_options(level: str = "ORT_DISABLE_ALL") -> Any:
+    """Session options that log nothing. By default, the session runs its graph as it is written."""
+    runtime = import_onnxruntime()
+    options = runtime.SessionOptions()
+    options.graph_optimization_level = getattr(runtime.GraphOptimizationLevel, level)
+    options.log_severity_level = 4  # its errors are raised as well
+    return options
 
 
 def has_onnxruntime() -> bool:

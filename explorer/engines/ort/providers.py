@@ -9,22 +9,18 @@ from weakref import WeakSet, WeakValueDictionary
 
 from onnx import TensorProto, helper
 
-from explorer.engines.ort import import_onnxruntime
+from explorer.engines.ort import CPU, import_onnxruntime, quiet_options
 from explorer.errors import InputError, suggestion
 from explorer.graph import Node
 from explorer.notes import Note, note
 from explorer.phrases import count, quoted
 
-CPU = "CPUExecutionProvider"
 _CPP_FUNCTION = re.compile(r"\S+\.(?:cc|h):\d+ [^(]*\([^()]*\)(?: const)?(?: \[with [^]]*\])? ")
 
 
 def session_options(threads: int = 1) -> Any:
     """Options for one of many small sessions, which runs its graph as it is written."""
-    runtime = import_onnxruntime()
-    options = runtime.SessionOptions()
-    options.graph_optimization_level = runtime.GraphOptimizationLevel.ORT_DISABLE_ALL
-    options.log_severity_level = 4  # its errors are raised as well
+    options = quiet_options()
     options.enable_cpu_mem_arena = options.enable_mem_pattern = False  # each session would keep its largest buffers
     options.use_deterministic_compute = True
     options.intra_op_num_threads = threads

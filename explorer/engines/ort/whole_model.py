@@ -19,8 +19,8 @@ from pathlib import Path
 from typing import Any
 
 from explorer.cancellation import check_cancelled, current_token
-from explorer.engines.ort import worker
-from explorer.engines.ort.providers import CPU, reason_of
+from explorer.engines.ort import CPU, worker
+from explorer.engines.ort.providers import reason_of
 from explorer.formats.onnx.saving import write_with_data_file
 from explorer.graph import Network
 from explorer.graph.operation import CannotRun
