@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-import base64
 import contextlib
 import io
-from collections.abc import Callable, Collection, Iterator, Mapping
-from pathlib import PurePath
+from collections.abc import Callable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
 from explorer.api.analysis import Analysis
@@ -17,11 +15,10 @@ from explorer.errors import ExplorerError, InputError, NodeError
 from explorer.graph import Node
 from explorer.inputs.preparation import same_data
 from explorer.notes import collected_notes
-from explorer.views.markup import Content, Markup, join, tag
-from explorer.views.overlay import Overlay, Row
-from explorer.views.panels.elements import button, field, form, submit
+from explorer.views.markup import Markup, join
+from explorer.views.overlay import Overlay
+from explorer.views.panels import analysis as panel
 from explorer.views.picture.outline import Group
-from explorer.views.words import shorten
 from explorer.widgets.drawer import Badge, Tab
 from explorer.widgets.graph import BY_KIND, GraphPane
 from explorer.widgets.inspector import Inspector
@@ -35,7 +32,6 @@ if TYPE_CHECKING:
     from explorer.api.forecast import Forecast
     from explorer.api.sensitivity import Study
 
-_MAX_ROWS = 150
 _PLOTTED_NODES = 6
 
 
@@ -193,18 +189,20 @@ class AnalysisTab(Tab):
 
     def html(self) -> Markup:
         if self._overlay is None:
-            return _starters()
+            return panel.starters()
         item = self._graph.item
         nodes = item.nodes if isinstance(item, Group) else [item] if isinstance(item, Node) else []
         picture = None
         if self._comparison or self._study:
             is_drawn = self._figure is not None and self._figure[0] == self._place()
-            picture = self._figure[1] if self._figure and is_drawn else _figure(None, "Drawing…")
+            picture = self._figure[1] if self._figure and is_drawn else panel.figure(None, "Drawing…")
         overlay = self._overlay._replace(remarks=[*self._caveats(), *self._overlay.remarks])
-        tools = join(_starters(), _exclusion_form(self._study) if self._study else None)
+        tools = panel.starters()
+        if study := self._study:
+            tools = join(tools, panel.exclusion_form(study.model.network.name, study.exclusion))
         if forecast := _as_convertible(self.result):
-            tools = join(tools, _conversion_form(forecast))
-        return join(tools, _findings(overlay, self._serial, {node.name for node in nodes}, picture))
+            tools = join(tools, panel.conversion_form(forecast.model.network.name, forecast.dtype))
+        return join(tools, panel.findings(overlay, self._serial, {node.name for node in nodes}, picture))
 
     def draw_figure(self) -> None:
         """Both sides of the value on show, or else error against depth. It takes a replay, so it is done last."""
@@ -214,9 +212,9 @@ class AnalysisTab(Tab):
         try:
             figure, caption = self._plot(place)
             figure.savefig(png, format="png")
-            self._figure = place, _figure(png.getvalue(), caption)
+            self._figure = place, panel.figure(png.getvalue(), caption)
         except ExplorerError as error:
-            self._figure = place, _figure(None, str(error))
+            self._figure = place, panel.figure(None, str(error))
 
     def _plot(self, place: tuple[str, Iterations] | tuple[()]) -> tuple[Figure, str]:
         if self._study:
@@ -268,85 +266,3 @@ def _as_convertible(result: Analysis | None) -> Forecast | None:
     from explorer.api.forecast import Forecast  # slow to import, and not needed for the first picture
 
     return result if isinstance(result, Forecast) and result.confirmed_on else None
-
-
-def _conversion_form(forecast: Forecast) -> Markup:
-    name = f"{PurePath(forecast.model.network.name).stem}.{forecast.dtype.name}.onnx"
-    return form("convert", field(None, "path", value=name, aria_label="Save as"), submit("Save converted model"))
-
-
-def _exclusion_form(study: Study) -> Markup:
-    label = "How many nodes to leave in float"
-    count = field(None, "count", type="number", min=0, placeholder=label.lower(), aria_label=label, required="")
-    if study.exclusion is None:
-        return form("exclude", count, submit("Choose nodes"))
-    copy = tag("button", "Copy", type="button", class_="action", data_copies=".excluded")
-    names = tag("code", f"nodes_to_exclude={list(study.exclusion)}", class_="excluded")
-    naming = _naming_form(study.model.network.name) if study.exclusion.unnamed else None
-    return join(form("exclude", count, submit("Choose nodes"), copy), tag("p", names), naming)
-
-
-def _naming_form(model: str) -> Markup:
-    path = field(None, "copy", value=f"{PurePath(model).stem}.named.onnx", aria_label="Save as", required="")
-    return form("name_nodes", path, submit("Save a copy with these names"))
-
-
-def _starters() -> Markup:
-    other = field(
-        None, "other", placeholder="onnxruntime, or the path of a model or of saved tensors", aria_label="Compare with"
-    )
-    purpose = "Compare on every sample in this folder, and then show the worst in place of the present inputs"
-    dataset = field(None, "samples", placeholder="a folder of samples (optional)", aria_label="Data set", title=purpose)
-    ranks = "Measure how much each node of this quantised model harms the outputs"
-    changed = field(None, "changed", placeholder="the path of a changed model", aria_label="Diff against", required="")
-    target = field(None, "target", placeholder="the path of a list of ops", aria_label="Target file", required="")
-    return tag(
-        "div",
-        form("compare", other, dataset, submit("Compare"), submit("Sensitivity", "sensitivity", ranks)),
-        button("Check optimisations", "optimisations", title="Compare with onnxruntime, with all its optimisations on"),
-        (
-            button(f"Forecast {dtype}", "forecast", dtype, title=f"Find what {dtype} will break")
-            for dtype in ("float16", "bfloat16")
-        ),
-        button("Cost", "cost", title="Count parameters, multiply-accumulates and memory, and time each node"),
-        form("diff", changed, submit("Diff")),
-        form("target", target, submit("Check target")),
-        class_="tools",
-    )
-
-
-def _findings(overlay: Overlay, serial: int, selected: Collection[str], picture: Content) -> Markup:
-    """The table of results. The rows of the `selected` nodes are marked, and shown even beyond _MAX_ROWS."""
-    numbered = list(enumerate(overlay.rows))
-    shown = numbered[:_MAX_ROWS] + [(at, row) for at, row in numbered[_MAX_ROWS:] if row.node in selected][:_MAX_ROWS]
-    table = tag(
-        "table",
-        tag("thead", tag("tr", (tag("th", name) for name in overlay.columns))),
-        tag("tbody", (_row(at, row, row.node in selected) for at, row in shown)),
-    )
-    left = len(numbered) - len(shown)
-    more = tag("small", f"and {left:,} more. Select a node to see its row.") if left else None
-    rows = tag("div", table if shown else None, more, class_="table", data_result=serial)
-    reference = tag("small", f"Compared with {overlay.reference}. ") if overlay.reference else None
-    remarks = [tag("li", remark) for remark in overlay.remarks]
-    return tag(
-        "div",
-        tag("p", reference, tag("b", overlay.headline), class_="headline"),
-        tag("ul", remarks, class_="remarks", hidden=None if remarks else ""),
-        tag("div", rows, picture, class_="findings"),
-    )
-
-
-def _figure(png: bytes | None, caption: str) -> Markup:
-    image = png and tag("img", src=f"data:image/png;base64,{base64.b64encode(png).decode()}", alt=caption)
-    return tag("figure", image or tag("small", caption))
-
-
-def _row(number: int, row: Row, is_selected: bool) -> Markup:
-    first, *rest = row.cells
-    return tag(
-        "tr",
-        tag("td", button(shorten(first, 48), "finding", number, "link", title=first)),
-        (tag("td", shorten(cell, 80), title=cell if len(cell) > 80 else None) for cell in rest),
-        aria_current="true" if is_selected else None,
-    )
