@@ -38,6 +38,9 @@ class Sample(NamedTuple):
     def title(self) -> str:
         return f"sample {self.number:,}" + (f" ('{self.path}')" if self.path else "")
 
+    def __repr__(self) -> str:
+        return f"<{self.title}, with the inputs {quoted(self.inputs)}>"
+
 
 class Dataset:
     """The samples for a model. Only the current one is in memory, and a generator can be read only once.

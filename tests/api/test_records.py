@@ -52,3 +52,28 @@ def test_python_gives_what_the_command_line_prints(command, tmp_path, capsys):
     assert json.loads(capsys.readouterr().out).items() >= result.to_dict().items()
     main([command, str(path), *arguments, "--all"])
     assert capsys.readouterr().out == f"{result.full_report()}\n"
+
+
+def test_a_compared_value_displays_as_a_sentence():
+    model = from_text("g (float[2] x) => (float[2] y) { [flip] y = Neg(x) }")
+    first = explorer.compare(model, {"y": np.float32([-3, -5])}, {"x": [3, 4]}).first
+    assert repr(first).startswith(
+        "'y' from the node 'flip' differs in 1 of 2 elements: absolute error 1, relative error 0.2"
+    )
+    assert "differs in 1 of 2 elements" in first._repr_html_()
+    same = explorer.compare(model, {"y": np.float32([-3, -4])}, {"x": [3, 4]}).values["y"]
+    assert repr(same).startswith("'y' from the node 'flip' agrees: absolute error 0")
+
+
+def test_a_failed_node_displays_as_a_sentence():
+    sound = from_text("g (float[2] x, int64 i) => (y) { [pick] y = Identity(x) }")
+    failing = from_text("g (float[2] x, int64 i) => (y) { [pick] y = Gather(x, i) }")
+    first = explorer.compare(failing, sound, {"x": [3, 4], "i": 9}).first
+    assert repr(first) == "The two sides part at the node 'pick': the model fails here."
+
+
+def test_the_worst_sample_displays_without_its_arrays():
+    model = from_text("g (float[2] x) => (float[2] y) { y = Identity(x) }")
+    other = from_text("g (float[2] x) => (float[2] y) { y = Abs(x) }")
+    worst = explorer.compare(model, other, dataset=[{"x": [1, 2]}, {"x": [-1, 2]}]).worst_sample
+    assert repr(worst) == "<sample 1, with the inputs 'x'>"

@@ -8,7 +8,9 @@ from explorer.analysis.differences import sqnr
 from explorer.analysis.scores import ScoreAgreement
 from explorer.analysis.slices import Slice, SliceErrors
 from explorer.debugger.search import Iterations
+from explorer.evaluator.machine import in_iteration
 from explorer.graph import SourceLocation
+from explorer.phrases import as_paragraphs, count
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,7 +36,7 @@ class ValueComparison:
     matched_by: str = ""
     remark: str = ""
     """What the numbers do not say: another shape, dtype or layout, a NaN on one side, a failure."""
-    is_own: bool | None = field(default=None, repr=False)
+    is_own: bool | None = None
     """Whether the node's own error is beyond the tolerance."""
     weight_error: float | None = None
     """The balanced error that the other side's rounded weights cause by themselves. None if the node has none."""
@@ -46,14 +48,14 @@ class ValueComparison:
     """For a quantised value, the share of the representable range that its elements span."""
     sample: int | None = None
     """In a data set, the number of the sample with the largest error. `index` and `iterations` are of that sample."""
-    location: SourceLocation | None = field(default=None, repr=False)
+    location: SourceLocation | None = None
     """The module, file and line of `node`, if the model records them."""
-    wrong_integers: int = field(default=0, repr=False)
-    norm: float = field(default=0.0, repr=False)
-    noise: float = field(default=0.0, repr=False)
-    slices: SliceErrors = field(default=SliceErrors(), repr=False, compare=False)
-    own_slices: SliceErrors = field(default=SliceErrors(), repr=False, compare=False)
-    scores: ScoreAgreement = field(default=ScoreAgreement(), repr=False)
+    wrong_integers: int = 0
+    norm: float = 0.0
+    noise: float = 0.0
+    slices: SliceErrors = field(default=SliceErrors(), compare=False)
+    own_slices: SliceErrors = field(default=SliceErrors(), compare=False)
+    scores: ScoreAgreement = field(default=ScoreAgreement())
 
     @property
     def sqnr(self) -> float | None:
@@ -89,6 +91,25 @@ class ValueComparison:
     def severity(self) -> tuple[bool, bool, float]:
         """A key that sorts the comparisons of one value from best to worst."""
         return not self.agrees, bool(self.beyond), self.balanced or 0
+
+    def __str__(self) -> str:
+        source = f" ({self.location.with_module})" if self.location and self.location.file else ""
+        place = f"the node '{self.node}'{source}{in_iteration(self.iterations, ' in')}"
+        if self.name is None:
+            return f"The two sides part at {place}: {self.remark}."
+        match = "" if self.other_name in (None, self.name) else f" (the other's '{self.other_name}')"
+        verdict = "agrees" if self.agrees else "differs"
+        if self.beyond and not self.agrees:
+            verdict += f" in {self.beyond:,} of {count(self.size, 'element')}"
+        errors = {"absolute": self.absolute, "relative": self.relative, "own": self.own}
+        figures = ", ".join(f"{kind} error {size:.3g}" for kind, size in errors.items() if size is not None)
+        details = "; ".join(filter(None, (figures, self.remark)))
+        return f"'{self.name}'{match} from {place} {verdict}{details and f': {details}'}."
+
+    __repr__ = __str__
+
+    def _repr_html_(self) -> str:
+        return as_paragraphs(str(self))
 
 
 @dataclass

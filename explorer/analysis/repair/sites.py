@@ -39,6 +39,9 @@ class Change:
     def __str__(self) -> str:
         return f"[{', '.join(map(str, self.old))}] becomes [{', '.join(map(str, self.new))}]"
 
+    def __repr__(self) -> str:
+        return f"<Change: {self} at {self.node!r}>"
+
 
 @dataclass(eq=False)
 class Site:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -36,11 +36,11 @@ class Thumbnail:
     count: int
     """How many elements are lit in the whole tensor."""
     size: int
-    lit: Array
+    lit: Array = field(repr=False)
     """Indexed by row and column."""
-    colours: Array
+    colours: Array = field(repr=False)
     """Red, green, blue and opacity for each cell, as uint8."""
-    texts: list[list[str]] | None = None
+    texts: list[list[str]] | None = field(default=None, repr=False)
     """The text of each cell, if they are few or are tokens."""
     is_tokens: bool = False
     keeps_shape: bool = False
