@@ -162,3 +162,16 @@ def test_sums_too_large_for_float32_stay_exact(depth):
     a, b = np.full((1, depth), 255, np.uint8), np.full((depth, 3), 255, np.uint8)
     proto, inputs = layer("MatMulInteger", [a, b])
     assert explorer.load(proto).run(inputs)["out0"].tolist() == [[255 * 255 * depth] * 3]
+
+
+@pytest.mark.parametrize("dtype", [np.uint8, np.int8])
+@pytest.mark.parametrize(("depth", "width"), [(3001, 50), (300, 1000), (17, 8192)])
+@pytest.mark.parametrize("per_column", [False, True])
+def test_one_row_is_multiplied_exactly_with_nothing_prepared(dtype, depth, width, per_column):
+    a, b, zero = codes(1, 1, depth) | 0xF0, codes(depth, width, dtype=dtype), codes(width, dtype=dtype)
+    b[:, 0], zero = np.iinfo(dtype).max, zero if per_column else zero[0, ...]
+    proto, inputs = layer("MatMulInteger", [a, b, np.array(1, np.uint8), zero])
+    model = explorer.load(proto)
+    expected = (a.astype(np.int32) - 1) @ (b.astype(np.int32) - zero)
+    assert_same(model.run(inputs)["out0"], expected, 0, 0)
+    assert prepared.held_bytes() == 0

@@ -12,6 +12,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from explorer.dims import ceil_div
 from explorer.graph import Array, Category, Encoding, OperandError
 from explorer.graph.dtypes import FLOAT32, FLOAT64, INT32, INT64
 from explorer.graph.elements import (
@@ -27,6 +28,7 @@ from explorer.graph.elements import (
     as_dtype,
 )
 from explorer.graph.prepared import prepared, prepared_if_kept
+from explorer.ops.base.buffers import SCRATCH_SIZE, scratch
 from explorer.ops.base.checks import broadcasts_to, check_broadcasts_to, check_shape, padded_to, per_channel
 from explorer.ops.base.elements import (
     rounded_to,
@@ -36,11 +38,12 @@ from explorer.ops.math.matrices import MatMul, matmul
 from explorer.ops.nn.convolution import Conv
 from explorer.ops.op import Op
 from explorer.ops.quantised.encodings import integer_bias, linear, rounded, unscaled
-from explorer.ops.quantised.quantise import UINT8, centred, encode, encoding_of
+from explorer.ops.quantised.quantise import UINT8, centred, encode, encoding_of, shifts
 from explorer.solver import Rules, Variable
 
 _EXACT_TERMS = 2**24 // 255**2
 """The most products of 8-bit differences that float32 can add up without rounding."""
+_MIN_BLOCK_ROWS = 16
 
 
 def _as_int32(sums: Array) -> Array:
@@ -83,8 +86,32 @@ def _centred_filters(w: Array, zero: Array | None) -> Array:
     return centred(w, _aligned("weights' zero point", zero, w.shape, -w.ndim), dtype)
 
 
+def _suits_blocks(a: Array, b: Array, b_zero: Array | None) -> bool:
+    """Whether one row is multiplied by a large matrix of integers, as for each token of a decoder."""
+    if b.ndim != 2 or not a.ndim or not len(b) == a.shape[-1] == a.size or (b_zero is not None and b_zero.ndim > 1):
+        return False
+    fills_blocks = b.size > SCRATCH_SIZE and b.shape[1] * _MIN_BLOCK_ROWS <= SCRATCH_SIZE
+    return fills_blocks and b.dtype.kind in "iu" and b.flags.c_contiguous
+
+
+def _product_in_blocks(row: Array, b: Array, zero: Array | None) -> Array:
+    """Widens a few rows of `b` at a time, in the cache. That is as fast as reading a widened copy from memory."""
+    depth, width = b.shape
+    step = min(SCRATCH_SIZE // width, _EXACT_TERMS)
+    buffer, partial_sums = scratch((step, width)), np.empty((ceil_div(depth, step), width), FLOAT32)
+    for at, start in enumerate(range(0, depth, step)):
+        block = buffer[: depth - start]
+        block[...] = b[start : start + step]
+        row[start : start + step].dot(block, partial_sums[at])
+    sums = np.add.reduce(partial_sums, 0, FLOAT64)
+    return sums - row.sum(dtype=FLOAT64) * zero.astype(FLOAT64) if shifts(zero) else sums
+
+
 def _product(a: Array, a_zero: Array | None, b: Array, b_zero: Array | None) -> Array:
     left = centred(a, _aligned("first zero point", a_zero, a.shape, -2))
+    if _suits_blocks(a, b, b_zero):
+        sums = _product_in_blocks(left.ravel(), b, _aligned("second zero point", b_zero, b.shape, -1))
+        return sums.reshape(*a.shape[:-1], -1)
     bounded = prepared_if_kept(_bounded_matrix, b, b_zero, nbytes=b.size * FLOAT32.itemsize)
     right, is_exact = bounded or (_centred_matrix(b, b_zero), False)
     if is_exact:

@@ -50,7 +50,7 @@ def encode(steps: Array, zero: Array | None, dtype: DType, saturate: bool = True
     steps = np.asarray(steps)
     if is_integer(dtype):
         np.rint(steps, out=steps)
-    if _shifts(zero):  # adding 0 would lose the sign of -0
+    if shifts(zero):  # adding 0 would lose the sign of -0
         steps += zero.astype(steps.dtype)
     if not is_integer(dtype):
         return convert(steps, dtype, saturate)
@@ -83,14 +83,14 @@ def encoding_of(steps: Expression, zero: Expression | None, dtype: DType, satura
     return as_dtype(code, dtype)
 
 
-def _shifts(zero: Array | None) -> TypeGuard[Array]:
+def shifts(zero: Array | None) -> TypeGuard[Array]:
     """Whether there is a zero point other than 0."""
     return zero is not None and bool(zero if zero.ndim == 0 else zero.any())
 
 
 def centred(codes: Array, zero: Array | None, dtype: DType = FLOAT32) -> Array:
     """The codes minus their zero point, as a new array."""
-    if not _shifts(zero):
+    if not shifts(zero):
         return codes.astype(dtype)
     exact = INT64 if codes.dtype == INT32 else dtype
     steps = codes.astype(exact)
@@ -224,11 +224,12 @@ class Dequantize(_Linear):
 
 def _covering(x: Array) -> tuple[Array, Array]:
     """The scale and the zero point with which uint8 codes just cover the range of `x`, and 0."""
-    low, high = np.minimum.reduce(x, None, initial=0), np.maximum.reduce(x, None, initial=0)
+    flat = x.ravel() if x.size else np.zeros(1, x.dtype)
+    low, high = min(flat[flat.argmin()], 0), max(flat[flat.argmax()], 0)  # faster than np.min, and also keeps NaN
     scale = np.float32((high - low) / 255 if high != low else 1)
     zero = -low / scale
     # Scalar arithmetic takes a fifth of the time, but it cannot convert NaN or saturate.
-    return np.asarray(scale), np.array(round(zero), UINT8) if 0 <= zero <= 255 else encode(zero, None, UINT8)
+    return np.asarray(scale), np.array(round(float(zero)), UINT8) if 0 <= zero <= 255 else encode(zero, None, UINT8)
 
 
 def _calibrate(x: Array) -> Quantisation:
