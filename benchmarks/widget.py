@@ -162,7 +162,7 @@ def bare_move(lab: Lab) -> Move:
 def bare_round_trip_seconds() -> float:
     """The median time from a key press on a bare slider to the kernel's answer on the page."""
     with jupyter_lab() as lab:
-        lab.show(BARE)
+        lab.show(BARE, "explorer.TensorView(np.zeros(1))")  # `show` waits until one of our widgets is drawn
         move = bare_move(lab)
         return statistics.median(move.milliseconds() for _ in range(ROUNDS * MOVES_IN_A_ROUND)) / 1000
 
