@@ -8,20 +8,20 @@ from typing import TYPE_CHECKING, Any
 
 from explorer.analysis.compare.input_translation import translate_inputs
 from explorer.analysis.compare.lockstep import Side
-from explorer.analysis.compare.matching import mapped_pairs
-from explorer.analysis.compare.onnxruntime_side import RuntimeSide
-from explorer.analysis.compare.pairs import Pairs
+from explorer.analysis.compare.matching.methods import mapped_pairs
+from explorer.analysis.compare.matching.pairs import Pairs
 from explorer.analysis.compare.pipeline import compare_sides
 from explorer.analysis.compare.pooling import compare_dataset
 from explorer.analysis.compare.result import ComparisonResult
-from explorer.analysis.compare.saved_runs import (
+from explorer.analysis.compare.sides.base import ModelSide, SavedSide
+from explorer.analysis.compare.sides.onnxruntime_side import RuntimeSide
+from explorer.analysis.compare.sides.saved_runs import (
     bare_outputs,
     check_same_inputs,
     holds_bare_outputs,
     saved_inputs,
     saved_side,
 )
-from explorer.analysis.compare.sides import ModelSide, SavedSide
 from explorer.analysis.differences import Tolerance
 from explorer.analysis.optimisations.judge import OptimisationJudge
 from explorer.api.model import load
@@ -36,7 +36,7 @@ from explorer.inputs.preparation import Inputs, prepare_inputs
 from explorer.notes import Note
 
 if TYPE_CHECKING:
-    from explorer.analysis.compare.eager_module import EagerModule
+    from explorer.analysis.compare.sides.eager_module import EagerModule
 
 RUNTIME = "onnxruntime"
 
@@ -112,7 +112,7 @@ class Comparer:
 
 
 def _eager_module(module: Any, network: Network, other_inputs: Inputs) -> EagerModule:
-    from explorer.analysis.compare.eager_module import EagerModule  # it imports torch
+    from explorer.analysis.compare.sides.eager_module import EagerModule  # it imports torch
 
     return EagerModule(module, network, other_inputs)
 

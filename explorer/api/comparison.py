@@ -13,9 +13,9 @@ from typing import TYPE_CHECKING, Any
 from explorer.analysis.compare.culprits import Culprit
 from explorer.analysis.compare.fusion import Fusion
 from explorer.analysis.compare.lockstep import Lockstep
-from explorer.analysis.compare.matching import MATCH_MODES
+from explorer.analysis.compare.matching.methods import MATCH_MODES
 from explorer.analysis.compare.result import AGREE, ComparisonResult
-from explorer.analysis.compare.sides import ModelSide
+from explorer.analysis.compare.sides.base import ModelSide
 from explorer.analysis.compare.thresholds import Thresholds
 from explorer.analysis.compare.value_comparison import ValueComparison
 from explorer.analysis.differences import Tolerance

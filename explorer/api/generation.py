@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from explorer.analysis.compare.sides import UncachedSide
+from explorer.analysis.compare.sides.base import UncachedSide
 from explorer.analysis.generation.choice import Sampling
 from explorer.analysis.generation.new_tokens import cut_to_new_tokens
 from explorer.analysis.generation.record import Record, Stop

@@ -7,8 +7,8 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
 from explorer.analysis.compare.input_translation import translate_inputs
-from explorer.analysis.compare.matching import mapped_pairs
-from explorer.analysis.compare.sides import ModelSide
+from explorer.analysis.compare.matching.methods import mapped_pairs
+from explorer.analysis.compare.sides.base import ModelSide
 from explorer.analysis.quantisation import quantised_values
 from explorer.analysis.sensitivity.exclusion import Exclusion, find_exclusion
 from explorer.analysis.sensitivity.names import with_node_names

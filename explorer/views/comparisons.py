@@ -8,7 +8,7 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 
 from explorer.analysis.compare.culprits import Culprit
-from explorer.analysis.compare.node_diff import WeightComparison
+from explorer.analysis.compare.matching.node_diff import WeightComparison
 from explorer.analysis.compare.result import ComparisonResult
 from explorer.analysis.compare.value_comparison import ValueComparison, ValueStats
 from explorer.evaluator.machine import in_iteration

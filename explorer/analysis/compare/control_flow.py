@@ -6,8 +6,8 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
-from explorer.analysis.compare.pairs import Pair
-from explorer.analysis.compare.sides import Run, SavedSide
+from explorer.analysis.compare.matching.pairs import Pair
+from explorer.analysis.compare.sides.base import Run, SavedSide
 from explorer.debugger.search import Iterations
 from explorer.evaluator.machine import in_iteration
 from explorer.graph import Network, Node

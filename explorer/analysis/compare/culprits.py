@@ -11,9 +11,9 @@ import math
 from collections.abc import Iterator, Mapping
 from typing import Self
 
-from explorer.analysis.compare.pairs import Basis
+from explorer.analysis.compare.matching.pairs import Basis
+from explorer.analysis.compare.matching.weights import is_clipping
 from explorer.analysis.compare.value_comparison import ValueComparison, ValueStats
-from explorer.analysis.compare.weights import is_clipping
 from explorer.graph import Category, Network, Node
 from explorer.graph.traversal import direct_sources
 

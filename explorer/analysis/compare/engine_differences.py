@@ -7,10 +7,10 @@ from typing import Any
 
 from explorer.analysis.compare.constants import constant_names
 from explorer.analysis.compare.lockstep import Side, ValuePair
-from explorer.analysis.compare.module_side import ModuleSide
 from explorer.analysis.compare.node_rounding import NodeRounding, usual_rounding
-from explorer.analysis.compare.onnxruntime_side import RuntimeSide
-from explorer.analysis.compare.sides import ModelSide, UncachedSide
+from explorer.analysis.compare.sides.base import ModelSide, UncachedSide
+from explorer.analysis.compare.sides.module_side import ModuleSide
+from explorer.analysis.compare.sides.onnxruntime_side import RuntimeSide
 from explorer.analysis.compare.value_comparison import ValueComparison
 from explorer.analysis.differences import Difference, Tolerance
 from explorer.evaluator import Machine

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from explorer.analysis.compare.layouts import channel_moves
-from explorer.analysis.compare.pairs import Basis, Pairs, by_name
+from explorer.analysis.compare.matching.pairs import Basis, Pairs, by_name
 from explorer.analysis.quantisation import quantised_values
 from explorer.errors import InputError
 from explorer.graph import Network, Quantisation, ValueType, describe

@@ -13,11 +13,11 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from explorer.analysis.compare.layouts import align_layout, align_table
-from explorer.analysis.compare.onnxruntime_side import RuntimeFollower, RuntimeSide
-from explorer.analysis.compare.pairs import Basis, Pair
+from explorer.analysis.compare.matching.pairs import Basis, Pair
 from explorer.analysis.compare.randomness import could_draw, has_drawn, random_nodes, random_source, same_distribution
 from explorer.analysis.compare.real_numbers import Decoder
-from explorer.analysis.compare.sides import Follower, ModelSide, Run, SavedSide
+from explorer.analysis.compare.sides.base import Follower, ModelSide, Run, SavedSide
+from explorer.analysis.compare.sides.onnxruntime_side import RuntimeFollower, RuntimeSide
 from explorer.analysis.differences import is_text
 from explorer.analysis.quantisation import quantised_values
 from explorer.debugger.search import Iterations

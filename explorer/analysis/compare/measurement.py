@@ -14,11 +14,11 @@ from explorer.analysis.compare.control_flow import ControlFlowMismatch, mismatch
 from explorer.analysis.compare.engine_differences import RoundingErrors, should_differ_only_by_rounding
 from explorer.analysis.compare.harm import with_harm_measures, with_weight_error
 from explorer.analysis.compare.lockstep import Draw, Lockstep, Side, TeacherForcedRun, ValuePair
-from explorer.analysis.compare.onnxruntime_side import RuntimeSide
-from explorer.analysis.compare.pairs import Pair
+from explorer.analysis.compare.matching.pairs import Pair
 from explorer.analysis.compare.result import Outcome, Place
 from explorer.analysis.compare.rounding import is_transform_noise, may_be_passed_on, may_be_rounding
-from explorer.analysis.compare.sides import ModelSide, Run, SavedSide
+from explorer.analysis.compare.sides.base import ModelSide, Run, SavedSide
+from explorer.analysis.compare.sides.onnxruntime_side import RuntimeSide
 from explorer.analysis.compare.value_comparison import ValueComparison, ValueStats
 from explorer.analysis.compare.weight_swap import run_with_other_weights
 from explorer.analysis.differences import Difference, Tolerance, difference, differs_wholly, norm_of

@@ -8,15 +8,15 @@ from collections.abc import Mapping, Sequence
 from explorer.analysis.compare.constants import constant_names
 from explorer.analysis.compare.engine_differences import engine_notes
 from explorer.analysis.compare.lockstep import Side
-from explorer.analysis.compare.match_eager import match_module
-from explorer.analysis.compare.matching import match_models, match_saved
+from explorer.analysis.compare.matching.eager import match_module
+from explorer.analysis.compare.matching.methods import match_models, match_saved
+from explorer.analysis.compare.matching.node_diff import describe_differences, differing_attributes
+from explorer.analysis.compare.matching.pairs import Basis, Pairs
 from explorer.analysis.compare.measurement import MeasurementPass
-from explorer.analysis.compare.module_side import ModuleSide
-from explorer.analysis.compare.node_diff import describe_differences, differing_attributes
-from explorer.analysis.compare.pairs import Basis, Pairs
 from explorer.analysis.compare.result import ComparisonResult, Outcome, Place
 from explorer.analysis.compare.rounding import noise_floors
-from explorer.analysis.compare.sides import ModelSide, SavedSide
+from explorer.analysis.compare.sides.base import ModelSide, SavedSide
+from explorer.analysis.compare.sides.module_side import ModuleSide
 from explorer.analysis.compare.value_comparison import ValueComparison
 from explorer.analysis.differences import Tolerance
 from explorer.errors import NodeError

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import replace
 from typing import TypeAlias
 
-from explorer.analysis.compare.pairs import Pairs
+from explorer.analysis.compare.matching.pairs import Pairs
 from explorer.analysis.compare.result import ComparisonResult, Outcome
 from explorer.analysis.compare.value_comparison import ValueComparison, ValueStats
 from explorer.evaluator.runner import progress_stage

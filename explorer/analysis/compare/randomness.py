@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from explorer.analysis.compare.pairs import Pair
+from explorer.analysis.compare.matching.pairs import Pair
 from explorer.analysis.differences import Tolerance, difference, largest_finite
 from explorer.analysis.stored_tensors import stored_tensor
 from explorer.evaluator import Memory

@@ -12,11 +12,16 @@ from explorer.analysis.compare.constants import constant_names
 from explorer.analysis.compare.culprits import Culprit, rank_culprits
 from explorer.analysis.compare.fusion import Fusion
 from explorer.analysis.compare.lockstep import Side
-from explorer.analysis.compare.matching import computed_names
-from explorer.analysis.compare.module_side import ModuleSide
-from explorer.analysis.compare.node_diff import WeightComparison, compare_weights, op_chain, quantised_on_one_side
-from explorer.analysis.compare.pairs import Basis, Pairs
-from explorer.analysis.compare.sides import ModelSide, SavedSide, UncachedSide
+from explorer.analysis.compare.matching.methods import computed_names
+from explorer.analysis.compare.matching.node_diff import (
+    WeightComparison,
+    compare_weights,
+    op_chain,
+    quantised_on_one_side,
+)
+from explorer.analysis.compare.matching.pairs import Basis, Pairs
+from explorer.analysis.compare.sides.base import ModelSide, SavedSide, UncachedSide
+from explorer.analysis.compare.sides.module_side import ModuleSide
 from explorer.analysis.compare.value_comparison import ValueComparison, ValueStats
 from explorer.analysis.differences import Tolerance
 from explorer.analysis.evidence import Content, content_of

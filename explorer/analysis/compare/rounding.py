@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 
 from explorer.analysis.compare.result import Place
-from explorer.analysis.compare.sides import ModelSide, Run
+from explorer.analysis.compare.sides.base import ModelSide, Run
 from explorer.analysis.differences import Difference, Tolerance, difference, is_inexact, largest_finite
 from explorer.evaluator import Kernel
 from explorer.graph import Category, Node

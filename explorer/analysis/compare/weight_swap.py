@@ -6,9 +6,9 @@ import functools
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
-from explorer.analysis.compare.pairs import Pair
-from explorer.analysis.compare.sides import ModelSide, Run
-from explorer.analysis.compare.weights import weight_pairs
+from explorer.analysis.compare.matching.pairs import Pair
+from explorer.analysis.compare.matching.weights import weight_pairs
+from explorer.analysis.compare.sides.base import ModelSide, Run
 from explorer.analysis.stored_tensors import stored_tensor
 from explorer.evaluator import Kernel
 from explorer.graph import Array, Network, Node

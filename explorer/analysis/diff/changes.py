@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from explorer.analysis.compare.fusion import Fusion
-from explorer.analysis.compare.node_diff import describe_attributes, shown_setting, with_defaults
+from explorer.analysis.compare.matching.node_diff import describe_attributes, shown_setting, with_defaults
 from explorer.analysis.diff.correspondence import Correspondence, Side, paired_ports
 from explorer.analysis.diff.fusions import FusionFinder
 from explorer.analysis.differences import Tolerance, difference

@@ -14,9 +14,9 @@ from typing import TypeVar
 import numpy as np
 
 from explorer.analysis.compare.constants import constant_names
-from explorer.analysis.compare.match_by_structure import by_position
-from explorer.analysis.compare.node_diff import kind_of, with_defaults
-from explorer.analysis.compare.pairs import by_name
+from explorer.analysis.compare.matching.by_structure import by_position
+from explorer.analysis.compare.matching.node_diff import kind_of, with_defaults
+from explorer.analysis.compare.matching.pairs import by_name
 from explorer.analysis.stored_tensors import stored_tensor
 from explorer.graph import Array, Category, Graph, Network, Node, Weight
 from explorer.graph.traversal import reachable

@@ -7,10 +7,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from explorer.analysis.compare.matching import match_saved
-from explorer.analysis.compare.node_diff import differing_attributes
-from explorer.analysis.compare.pairs import Pairs
-from explorer.analysis.compare.sides import ModelSide, UncachedSide
+from explorer.analysis.compare.matching.methods import match_saved
+from explorer.analysis.compare.matching.node_diff import differing_attributes
+from explorer.analysis.compare.matching.pairs import Pairs
+from explorer.analysis.compare.sides.base import ModelSide, UncachedSide
 from explorer.errors import InputError
 from explorer.graph import Array, Network
 from explorer.graph.dtypes import is_float

@@ -8,11 +8,11 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 from explorer.analysis.compare.constants import constant_names
-from explorer.analysis.compare.onnxruntime_side import RuntimeSide
-from explorer.analysis.compare.pairs import Basis, Pairs
+from explorer.analysis.compare.matching.pairs import Basis, Pairs
 from explorer.analysis.compare.pipeline import compare_sides
 from explorer.analysis.compare.result import AGREE, ComparisonResult
-from explorer.analysis.compare.sides import IsAwaited, ModelSide
+from explorer.analysis.compare.sides.base import IsAwaited, ModelSide
+from explorer.analysis.compare.sides.onnxruntime_side import RuntimeSide
 from explorer.analysis.diff.changes import Changes
 from explorer.analysis.differences import Tolerance, difference
 from explorer.analysis.op_census import qualified_op_type

@@ -17,7 +17,7 @@ import onnx
 from onnx import helper
 
 from explorer.analysis.compare.constants import constant_names
-from explorer.analysis.compare.onnxruntime_side import Sessions, check_format
+from explorer.analysis.compare.sides.onnxruntime_side import Sessions, check_format
 from explorer.analysis.diff.changes import find_changes
 from explorer.engines.ort import CPU, import_onnxruntime, quiet_options
 from explorer.errors import InputError, ModelError, NodeError

@@ -9,10 +9,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from explorer.analysis.compare.pairs import Pair
-from explorer.analysis.compare.saved_weights import weight_names
-from explorer.analysis.compare.sites import Site
-from explorer.analysis.compare.weights import is_clipping
+from explorer.analysis.compare.matching.pairs import Pair
+from explorer.analysis.compare.matching.saved_weights import weight_names
+from explorer.analysis.compare.matching.sites import Site
+from explorer.analysis.compare.matching.weights import is_clipping
 from explorer.analysis.quantisation import quantised_values
 from explorer.analysis.stored_tensors import stored_tensor
 from explorer.engines.ort import ONNXRUNTIME

@@ -12,11 +12,11 @@ import numpy as np
 
 from explorer.analysis.compare.constants import constant_names
 from explorer.analysis.compare.layouts import channel_moves
-from explorer.analysis.compare.matching import match_models
-from explorer.analysis.compare.pairs import Pairs
-from explorer.analysis.compare.sides import ModelSide
-from explorer.analysis.compare.sites import quantised_sites
-from explorer.analysis.compare.weights import quantised_layer_weights
+from explorer.analysis.compare.matching.methods import match_models
+from explorer.analysis.compare.matching.pairs import Pairs
+from explorer.analysis.compare.matching.sites import quantised_sites
+from explorer.analysis.compare.matching.weights import quantised_layer_weights
+from explorer.analysis.compare.sides.base import ModelSide
 from explorer.analysis.differences import difference
 from explorer.analysis.quantisation import quantised_values
 from explorer.analysis.sensitivity.groups import SiteGroup, site_groups

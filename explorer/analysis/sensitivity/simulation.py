@@ -9,8 +9,8 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from explorer.analysis.compare.sides import ModelSide
-from explorer.analysis.compare.sites import Site
+from explorer.analysis.compare.matching.sites import Site
+from explorer.analysis.compare.sides.base import ModelSide
 from explorer.analysis.sensitivity.groups import Rounding, SiteGroup
 from explorer.analysis.sensitivity.output_errors import Harm, harm_of
 from explorer.evaluator import Kernel, Machine, Program

@@ -7,9 +7,9 @@ from dataclasses import asdict
 from typing import Any
 
 import explorer
-from explorer.analysis.compare.matching import MATCH_MODES
-from explorer.analysis.compare.saved_runs import saved_inputs
-from explorer.analysis.compare.sides import SavedSide
+from explorer.analysis.compare.matching.methods import MATCH_MODES
+from explorer.analysis.compare.sides.base import SavedSide
+from explorer.analysis.compare.sides.saved_runs import saved_inputs
 from explorer.analysis.compare.thresholds import Thresholds
 from explorer.analysis.optimisations.optimised_graph import LEVELS
 from explorer.api.comparer import open_other

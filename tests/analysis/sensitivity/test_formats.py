@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import explorer
-from tests.analysis.compare.test_quantised_pairs import converted
+from tests.analysis.compare.matching.test_quantised_pairs import converted
 from tests.formats.openvino.nets import Net
 from tests.support.models import from_text
 

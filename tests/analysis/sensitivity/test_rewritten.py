@@ -89,7 +89,7 @@ def test_a_weight_with_a_normalisation_folded_in_is_measured(tmp_path):
 
 
 def test_no_list_is_confirmed_while_a_weight_goes_unmeasured(tmp_path, monkeypatch):
-    monkeypatch.setattr("explorer.analysis.compare.sites.folded_weight_pairs", lambda *arguments: ())
+    monkeypatch.setattr("explorer.analysis.compare.matching.sites.folded_weight_pairs", lambda *arguments: ())
     study = explorer.sensitivity(normalised(), dynamic_form(normalised(), tmp_path), samples(4, (4, 3, 8)))
     assert "sites_not_measured" in [note.kind for note in study.notes]
     with pytest.warns(UserWarning, match="went unmeasured|differ in something else"):

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 import explorer
-from explorer.analysis.compare.module_side import ModuleSide
+from explorer.analysis.compare.sides.module_side import ModuleSide
 from explorer.formats.torch.eager_run import EagerRun, EagerTensor, ModuleCall
 from explorer.graph.locations import SourceLine
 

@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 
 import explorer
-from explorer.analysis.compare.weights import weight_pairs
+from explorer.analysis.compare.matching.weights import weight_pairs
 from explorer.ops.quantised.lookup import QuantisedGather
 from tests.support.elements import assert_elements_hold
 from tests.support.models import one_node

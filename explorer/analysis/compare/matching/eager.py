@@ -15,10 +15,10 @@ from typing import Any
 import numpy as np
 
 from explorer.analysis.compare.constants import constant_names
-from explorer.analysis.compare.eager_index import EagerIndex, distance, form_of, is_equal
-from explorer.analysis.compare.module_side import ModuleSide
-from explorer.analysis.compare.pairs import Basis, Pairs
-from explorer.analysis.compare.sides import ModelSide, Run
+from explorer.analysis.compare.matching.eager_index import EagerIndex, distance, form_of, is_equal
+from explorer.analysis.compare.matching.pairs import Basis, Pairs
+from explorer.analysis.compare.sides.base import ModelSide, Run
+from explorer.analysis.compare.sides.module_side import ModuleSide
 from explorer.analysis.differences import is_text
 from explorer.graph import Array, Node
 from explorer.graph.traversal import ancestors, direct_sources, reachable

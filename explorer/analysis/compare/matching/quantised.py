@@ -5,9 +5,9 @@ from __future__ import annotations
 import math
 from collections.abc import Container, Hashable, Iterable, Iterator
 
-from explorer.analysis.compare.pairs import Pairs, loop_depth
-from explorer.analysis.compare.saved_weights import originals, weight_names
-from explorer.analysis.compare.weights import NEAR, is_clipping, is_reshape, layer_weights, weight_distance
+from explorer.analysis.compare.matching.pairs import Pairs, loop_depth
+from explorer.analysis.compare.matching.saved_weights import originals, weight_names
+from explorer.analysis.compare.matching.weights import NEAR, is_clipping, is_reshape, layer_weights, weight_distance
 from explorer.analysis.quantisation import quantised_values
 from explorer.graph import Call, Category, Network, Node
 from explorer.ops.math.arithmetic import ADD

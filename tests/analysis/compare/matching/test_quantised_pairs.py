@@ -5,8 +5,8 @@ import pytest
 from onnx import numpy_helper
 
 import explorer
-from explorer.analysis.compare.sites import quantised_sites
-from explorer.analysis.compare.weights import weight_pairs
+from explorer.analysis.compare.matching.sites import quantised_sites
+from explorer.analysis.compare.matching.weights import weight_pairs
 from tests.formats.openvino.nets import Net, numbers
 from tests.support.models import from_text
 from tests.support.quantised import FORMS, INPUTS, STATIC, float_model, quantised_model, run_in_onnxruntime

@@ -12,10 +12,10 @@ import numpy as np
 
 from explorer.analysis.compare.constants import constant_names
 from explorer.analysis.compare.layouts import align_table, channel_moves, sample_places, squeezed, table_shape
-from explorer.analysis.compare.match_by_structure import NeighbourMatcher, by_position
-from explorer.analysis.compare.match_quantised import by_quantised_layers, fused_away
-from explorer.analysis.compare.pairs import Basis, Pairs, by_module, by_name, by_saved_name, loop_depth
-from explorer.analysis.compare.sides import ModelSide, Run, SavedSide
+from explorer.analysis.compare.matching.by_structure import NeighbourMatcher, by_position
+from explorer.analysis.compare.matching.pairs import Basis, Pairs, by_module, by_name, by_saved_name, loop_depth
+from explorer.analysis.compare.matching.quantised import by_quantised_layers, fused_away
+from explorer.analysis.compare.sides.base import ModelSide, Run, SavedSide
 from explorer.analysis.differences import difference, is_inexact, is_text
 from explorer.analysis.quantisation import quantised_values
 from explorer.debugger.search import Iterations

@@ -16,7 +16,7 @@ import onnx
 from onnx import helper
 from onnx.external_data_helper import uses_external_data
 
-from explorer.analysis.compare.sides import Follower, IsAwaited, ModelSide, Run
+from explorer.analysis.compare.sides.base import Follower, IsAwaited, ModelSide, Run
 from explorer.debugger.search import Iterations
 from explorer.engines.ort import CPU, import_onnxruntime, quiet_options
 from explorer.engines.ort.engine import OnnxRuntimeEngine

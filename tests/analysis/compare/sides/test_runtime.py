@@ -7,7 +7,7 @@ import onnx
 import pytest
 
 import explorer
-from explorer.analysis.compare.onnxruntime_side import Sessions
+from explorer.analysis.compare.sides.onnxruntime_side import Sessions
 from explorer.ops.base import custom
 from tests.analysis.compare.test_models import X, counting, graph
 from tests.support.corpus import cases

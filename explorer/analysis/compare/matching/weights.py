@@ -12,8 +12,8 @@ import numpy as np
 
 from explorer.analysis.compare.constants import constant_names
 from explorer.analysis.compare.layouts import Order, sample_places, squeezed
-from explorer.analysis.compare.pairs import Pair
-from explorer.analysis.compare.saved_weights import weight_names, weight_tensor
+from explorer.analysis.compare.matching.pairs import Pair
+from explorer.analysis.compare.matching.saved_weights import weight_names, weight_tensor
 from explorer.analysis.quantisation import quantised_values
 from explorer.graph import Array, Category, Network, Node, Quantisation
 from explorer.graph.dtypes import dtype_name, is_float

@@ -9,9 +9,9 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from explorer.analysis.compare.constants import constant_names
-from explorer.analysis.compare.pairs import Pair
-from explorer.analysis.compare.saved_weights import originals
-from explorer.analysis.compare.weights import WeightPair, folded_weight_pairs, is_reshape, weight_pairs
+from explorer.analysis.compare.matching.pairs import Pair
+from explorer.analysis.compare.matching.saved_weights import originals
+from explorer.analysis.compare.matching.weights import WeightPair, folded_weight_pairs, is_reshape, weight_pairs
 from explorer.analysis.quantisation import quantised_values
 from explorer.graph import Array, Encoding, Network, Node, Quantisation
 from explorer.graph.traversal import reachable

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
-from explorer.analysis.compare.module_side import ModuleSide
+from explorer.analysis.compare.sides.module_side import ModuleSide
 from explorer.formats.torch.arguments import Arguments, from_graph_inputs, parameter_names, to_graph_inputs
 from explorer.formats.torch.caches import with_cache_rebuilt
 from explorer.formats.torch.recording import run_eagerly

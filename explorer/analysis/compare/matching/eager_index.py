@@ -9,7 +9,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from explorer.analysis.compare.layouts import sample_places
-from explorer.analysis.compare.module_side import ModuleSide
+from explorer.analysis.compare.sides.module_side import ModuleSide
 from explorer.analysis.differences import difference, is_inexact
 from explorer.formats.torch.eager_run import ModuleCall
 from explorer.graph import Array

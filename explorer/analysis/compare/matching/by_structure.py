@@ -6,8 +6,8 @@ from collections import Counter
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 
 from explorer.analysis.compare.constants import constant_names
-from explorer.analysis.compare.node_diff import differing_attributes, kind_of, same_op_kind
-from explorer.analysis.compare.pairs import Basis, Pairs, loop_depth
+from explorer.analysis.compare.matching.node_diff import differing_attributes, kind_of, same_op_kind
+from explorer.analysis.compare.matching.pairs import Basis, Pairs, loop_depth
 from explorer.analysis.differences import Difference, difference
 from explorer.analysis.stored_tensors import stored_tensor
 from explorer.graph import Branch, Graph, Network, Node, Origin

@@ -7,7 +7,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from explorer.analysis.compare.sides import SavedSide
+from explorer.analysis.compare.sides.base import SavedSide
 from explorer.debugger.search import Iterations
 from explorer.formats.torch.eager_run import EagerRun, EagerTensor
 from explorer.graph import Array, SourceLocation

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from explorer.analysis.compare.layouts import align_layout
-from explorer.analysis.compare.sides import SavedSide
+from explorer.analysis.compare.sides.base import SavedSide
 from explorer.analysis.differences import Tolerance, difference
 from explorer.errors import InputError
 from explorer.evaluator.readonly import private_copy

@@ -9,9 +9,9 @@ import numpy as np
 
 from explorer.analysis.compare.constants import constant_names, stored_as
 from explorer.analysis.compare.layouts import align_layout
-from explorer.analysis.compare.pairs import Pair, Pairs
-from explorer.analysis.compare.saved_weights import weight_tensor
-from explorer.analysis.compare.weights import is_quantised_weight, real_weight, weight_pairs
+from explorer.analysis.compare.matching.pairs import Pair, Pairs
+from explorer.analysis.compare.matching.saved_weights import weight_tensor
+from explorer.analysis.compare.matching.weights import is_quantised_weight, real_weight, weight_pairs
 from explorer.analysis.differences import Difference, Tolerance, difference
 from explorer.analysis.quantisation import quantised_values
 from explorer.analysis.stored_tensors import stored_tensor
