@@ -117,7 +117,7 @@ class Study(Analysis):
         records = self.to_records()
         text = printable(csv_text(list(records[0]), records))
         if path is not None:
-            self._target(path).write(lambda draft: draft.write_bytes(text.encode()))
+            self._target(path).write_text(text)
         return text
 
     def _target(self, path: str | os.PathLike[str]) -> Target:

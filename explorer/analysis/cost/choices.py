@@ -93,8 +93,9 @@ def _comparison(solution: Solution, name: str) -> Comparison | None:
 
     def number(operand: str) -> float | None:
         value = solution.fact(operand).value
-        is_number = value is not None and value.size == 1 and not is_symbolic(value) and value.dtype.kind in "iuf"
-        return value.item() if is_number and math.isfinite(value.item()) else None  # type: ignore[union-attr]
+        if value is None or value.size != 1 or is_symbolic(value) or value.dtype.kind not in "iuf":
+            return None
+        return value.item() if math.isfinite(value.item()) else None
 
     signs, dtype = _SIGNS[node.op.identity], solution.fact(node.inputs[0]).dtype
     sides = [(number(each), _key(solution, _original(solution, each, False)[0])) for each in node.inputs]

@@ -18,7 +18,7 @@ from onnx import TensorProto, helper, numpy_helper
 from explorer.dims import AtMost, Condition, Dim, Equal, Size, symbol
 from explorer.dims.algebra import terms_of
 from explorer.dims.atoms import Atom, Kind
-from explorer.graph import Network
+from explorer.graph import Network, Node, Value
 from explorer.graph.builder import UniqueNames
 from explorer.graph.rewriting import GUARD_PREFIX, Guard, Probe, Target
 
@@ -58,8 +58,8 @@ class GuardWriter:
 
     def __init__(self, network: Network, scope: str = "guard") -> None:
         self._opset = opset_of(network)
-        named = (*network.values.values(), *network.nodes)
-        self._names = UniqueNames({name: 1 for each in named for name in (each.name, each.file_name)})  # type: ignore[attr-defined]
+        named: tuple[Value | Node, ...] = (*network.values.values(), *network.nodes)
+        self._names = UniqueNames({name: 1 for each in named for name in (each.name, each.file_name)})
         self._scope = scope
         self._nodes: list[onnx.NodeProto] = []
         self._known: dict[Any, str] = {}

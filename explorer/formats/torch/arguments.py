@@ -98,7 +98,9 @@ def _regrouped(inputs: Mapping[str, Any], parameters: Sequence[str]) -> dict[str
     """The dynamo exporter flattens a list `past` into inputs such as `past_0_1`. This makes lists of them again."""
     grouped: dict[str, Any] = {}
     for name, data in inputs.items():
-        stem, indices = _FLATTENED.fullmatch(name).groups()  # type: ignore[union-attr]
+        parts = _FLATTENED.fullmatch(name)
+        assert parts is not None  # the pattern matches any text
+        stem, indices = parts.groups()
         if (
             name in parameters
             or stem not in parameters

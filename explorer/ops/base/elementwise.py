@@ -84,8 +84,9 @@ class Elementwise(FunctionOp):
 
     def formula(self, y: Tensor, index: Index, *operands: Any) -> Expression | None:
         formula = super().formula(y, index, *operands)
-        is_plain = formula is None or self.written or isinstance(self.function, np.ufunc)
-        return formula if is_plain else Noted(formula, f"The function f: {self.summary}")  # type: ignore[arg-type]
+        if formula is None or self.written or isinstance(self.function, np.ufunc):
+            return formula
+        return Noted(formula, f"The function f: {self.summary}")
 
 
 def _infer_operand_rank(s: Rules, operands: list[Variable]) -> None:

@@ -35,7 +35,7 @@ def unscaled(name: str, zero: str | None, axis: int | None = None) -> Encoding:
 
 def triples(names: Sequence[str]) -> list[Encoding]:
     """Operands that come as codes, scale and zero point."""
-    return [linear(*names[at : at + 3]) for at in range(0, len(names) - 2, 3)]  # type: ignore[arg-type]
+    return [linear(names[at], names[at + 1], names[at + 2]) for at in range(0, len(names) - 2, 3)]
 
 
 def integer_bias(name: str, scale: str, weight_scale: str, factor: float = 1.0) -> Encoding:
