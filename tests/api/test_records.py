@@ -69,7 +69,7 @@ def test_a_failed_node_displays_as_a_sentence():
     sound = from_text("g (float[2] x, int64 i) => (y) { [pick] y = Identity(x) }")
     failing = from_text("g (float[2] x, int64 i) => (y) { [pick] y = Gather(x, i) }")
     first = explorer.compare(failing, sound, {"x": [3, 4], "i": 9}).first
-    assert repr(first) == "The two sides part at the node 'pick': the model fails here."
+    assert repr(first) == "The two sides diverge at the node 'pick': the model fails here."
 
 
 def test_the_worst_sample_displays_without_its_arrays():

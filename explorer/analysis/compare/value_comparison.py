@@ -96,7 +96,7 @@ class ValueComparison:
         source = f" ({self.location.with_module})" if self.location and self.location.file else ""
         place = f"the node '{self.node}'{source}{in_iteration(self.iterations, ' in')}"
         if self.name is None:
-            return f"The two sides part at {place}: {self.remark}."
+            return f"The two sides diverge at {place}: {self.remark}."
         match = "" if self.other_name in (None, self.name) else f" (the other's '{self.other_name}')"
         verdict = "agrees" if self.agrees else "differs"
         if self.beyond and not self.agrees:
