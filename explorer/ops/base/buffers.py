@@ -27,7 +27,7 @@ def aligned_empty(shape: Sequence[int], dtype: DType) -> Array:
     if size < _SMALLEST or dtype.kind != "f":
         return np.empty(shape, dtype)
     raw = np.empty(size * dtype.itemsize + _LINE, np.uint8)
-    address = ctypes.addressof(ctypes.c_char.from_buffer(raw))  # NumPy's own ways to get it are slower
+    address = ctypes.addressof(ctypes.c_char.from_buffer(raw.data))  # NumPy's own ways to get it are slower
     return np.ndarray(shape, dtype, raw, -address % _LINE)
 
 

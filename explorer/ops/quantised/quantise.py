@@ -229,7 +229,8 @@ def _covering(x: Array) -> tuple[Array, Array]:
     scale = np.float32((high - low) / 255 if high != low else 1)
     zero = -low / scale
     # Scalar arithmetic takes a fifth of the time, but it cannot convert NaN or saturate.
-    return np.asarray(scale), np.array(round(float(zero)), UINT8) if 0 <= zero <= 255 else encode(zero, None, UINT8)
+    code = np.array(round(float(zero)), UINT8) if 0 <= zero <= 255 else encode(np.asarray(zero), None, UINT8)
+    return np.asarray(scale), code
 
 
 def _calibrate(x: Array) -> Quantisation:
