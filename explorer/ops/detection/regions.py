@@ -201,6 +201,7 @@ class DeformablePositionSensitivePool(_PositionSensitive):
         groups, corners = self._groups(image, self.channels, *self.bins), _rounded(box)
         start, end = corners[1::-1] * self.scale - 0.5, (corners[:1:-1] + 1) * self.scale - 0.5
         size, (height, width) = np.maximum(end - start, 0.1), image.shape[1:]
+        check_allocation((self.channels, *self.samples), 8)
         bin_size, fractions = size / self.bins, [np.arange(count) / count for count in self.samples]
         for row, column in np.ndindex(*self.bins):
             for channels, shift in self._shifts(others[0] if others else None, row, column):
@@ -245,6 +246,7 @@ class RotatedRoiAlign(Op):
         for pooled, image, box in zip(y, images, boxes, strict=True):
             (centre_x, centre_y, width, height), angle = box[:4] * self.scale, -box[4] if self.clockwise else box[4]
             down, across = self._offsets(height, self.bins[0])[..., None, None], self._offsets(width, self.bins[1])
+            check_allocation((x.shape[1], down.size, across.size), 8)
             rows = down * np.cos(angle) - across * np.sin(angle) + centre_y - 0.5
             columns = down * np.sin(angle) + across * np.cos(angle) + centre_x - 0.5
             inside = (rows >= -1) & (rows <= x.shape[2]) & (columns >= -1) & (columns <= x.shape[3])
