@@ -63,7 +63,7 @@ def test_exploring_a_transformer(lab):
         expect(inspector).to_contain_text(text)
     inspector.locator("canvas").hover(position={"x": 1, "y": 1})
     name = softmax.get_attribute("data-node") + "_output_0"
-    shown = float(inspector.locator(".readout").inner_text().removeprefix("[0, 0, 0, 0] = "))
+    shown = float(inspector.locator(".readout").inner_text().split("[0, 0, 0, 0] = ")[1])
     assert shown == pytest.approx(float(lab.python(f"print(view.debugger.value({name!r}).flat[0])")), rel=1e-3)
     inspector.get_by_role("button", name="histogram").click()
     expect(inspector.locator(".chart rect").first).to_be_visible()

@@ -42,5 +42,5 @@ def test_the_solver_is_replayed_by_buttons_keys_slider_and_playing(lab):
     expect(view.locator(".box.conflict")).to_have_count(0)
     assert lab.python("print(view.step); view.step = -1") == "1"
     expect(chip).to_have_text("Fixed point")
-    expect(fact).to_have_text("float32[relu_dim0, 3]")
+    expect(fact).to_have_text("float32[b_dim0, 3]")
     assert relu.get_attribute("transform") == place

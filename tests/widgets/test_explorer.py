@@ -193,6 +193,6 @@ def test_only_the_documented_members_are_public():
             | {"trail"},
         ),
         (explorer.GraphView(view.model), {"selected"}),
-        (explorer.Timeline(view.debugger), {"value"}),
+        (explorer.Timeline(view.debugger), {"debugger", "value"}),
     ):
         assert {name for name in set(dir(widget)) - plain_box if not name.startswith("_")} == members
