@@ -6,7 +6,6 @@ channels:
 dependencies:
   - python>=3.11
   - anywidget>=0.11
-  - clevercsv>=0.8
   - cramjam>=2.8
   - huggingface_hub>=1
   - ipywidgets>=8.1
@@ -23,4 +22,4 @@ dependencies:
   - vl-convert-python>=1.8
   - pip
   - pip:
-      - --editable .[onnxruntime]  # with onnx, ml_dtypes, tflite and tokenizers, whose newest releases reach PyPI first
+      - --editable .[onnxruntime]  # with the other dependencies, such as onnx, from PyPI
