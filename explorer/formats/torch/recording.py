@@ -37,10 +37,10 @@ def run_eagerly(module: torch.nn.Module, arguments: Arguments) -> EagerRun:
         return _record(module, arguments)
     except Exception as error:
         place, cause = describe_failure(error)
-        raise InputError(
-            f"The module {type(module).__name__} fails{place} with {cause}.",
-            advice="If its arguments are not the graph's inputs, give them in `other_inputs`.",
-        ) from error
+        advice = "If its arguments are not the graph's inputs, give them in `other_inputs`."
+        if isinstance(error, ImportError):
+            advice = "Install the package that it needs."
+        raise InputError(f"The module {type(module).__name__} fails{place} with {cause}.", advice=advice) from error
 
 
 def _record(module: torch.nn.Module, arguments: Arguments) -> EagerRun:
