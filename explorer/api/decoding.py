@@ -53,7 +53,7 @@ class Decoder:
         return _ids_for(self.model, self.ports.named(role) or "", prompt, self.model.tokenizer)
 
     def own(self, given: Mapping[str, Any]) -> dict[str, Any]:
-        """Those of the user's inputs that are for this model."""
+        """The entries of `given` that name an input of this model."""
         return {name: data for name, data in given.items() if name in self.model.inputs}
 
     def own_source(self, prompt: Any, given: Mapping[str, Any]) -> Source | None:
@@ -64,7 +64,10 @@ class Decoder:
         return Source((), media_inputs(self.model.network, media[0], prompt)) if media else None
 
     def open(self, source: Source, given: Mapping[str, Any], earlier: Mapping[str, Any]) -> Session:
-        """A session whose state holds the first cache and all constant inputs. `earlier` are a first call's outputs."""
+        """Opens a session whose state holds the initial cache and the inputs that stay the same for every token.
+
+        If another model made the first call, `earlier` holds its outputs, which fill the cache.
+        """
         ports, network = self.ports, self.model.network
         held = self._conditioning(source, given) | self.own(given)
         held |= {name: earlier[output] for name in ports.caches if (output := output_for(name, earlier))}
@@ -85,7 +88,7 @@ class Decoder:
         return session
 
     def _conditioning(self, source: Source, given: Mapping[str, Any]) -> dict[str, Any]:
-        """The inputs that carry the source."""
+        """The decoder's inputs that come from the prompt or from the encoder's outputs."""
         ports = self.ports
         found = {name: array for name, array in source.arrays.items() if name in ports.facts}
         found = {name: array for name, array in found.items() if ports.roles.get(name) is not Role.IDS}
@@ -117,11 +120,14 @@ def encode(encoder: Model, prompt: Any, tokenizer: Tokenizer | None, given: Mapp
 
 
 class Decoding:
-    """A generation in progress. `first` is a model without a cache that makes the first call for `decoder`."""
+    """A generation in progress.
+
+    Some exports have a separate model for the first call, when there is no cache yet. That model is `first`.
+    """
 
     def __init__(self, decoder: Decoder, first: Decoder | None, source: Source, given: Mapping[str, Any]) -> None:
         self.tokens: list[int] = []
-        """All that the decoder has been given, or is about to be."""
+        """The ids of all tokens so far, including those that the next call will read."""
         self._main, self._source, self._given = decoder, source, given
         self._decoder, self._cached = first or decoder, 0
         self.session = self._open({})

@@ -58,15 +58,16 @@ class Repair(Displayed):
     @property
     def summary(self) -> str:
         """One line on what the repair frees, and what it does not."""
-        how = f"by changing {count(len(self.changes), 'node')}" if self.changes else "by changing only declared shapes"
-        parts = [f"a checked repair frees {listed(list(self.freed))} {how}"] if self.freed else []
-        parts += [
+        if not self.freed and not self.stuck:
+            return "no baked size was found"
+        changed = count(len(self.changes), "node") if self.changes else "only declared shapes"
+        outcome = "no repair was found"
+        if self.freed:
+            outcome = f"a checked repair frees {listed(list(self.freed))} by changing {changed}"
+        remaining = [
             f"{name} can only be {number}" if number else f"{name} is baked in" for name, number in self.stuck.items()
         ]
-        return (
-            "; ".join(parts if self.freed or not parts else ["no repair was found", *parts])
-            or "no baked size was found"
-        )
+        return "; ".join([outcome, *remaining])
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes the repaired model, as `Model.save` does. Raises InputError if there is none.
